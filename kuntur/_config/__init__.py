@@ -1,0 +1,1 @@
+"""Configuration: HTCondor's language, our knobs, and their validation."""

@@ -1,0 +1,124 @@
+"""Every knob, declared once. docs/knobs.md is generated from these classes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from kuntur._config.kinds import (
+    Amount,
+    Bytes,
+    Count,
+    Daemons,
+    Expression,
+    Folder,
+    Name,
+    Names,
+    Port,
+    Seconds,
+    knob,
+)
+
+
+@dataclass(frozen=True)
+class DaemonSettings:
+    """Every daemon"""
+
+    log: Folder = knob("$(LOCAL_DIR)/log", "The folder of the daemons' logs.")
+    log_format: Literal["text", "json"] = knob("text", "Lines for people, or one object a line.")
+    log_level: Literal["debug", "info", "warning", "error"] = knob(
+        "info", "The least severe entry that is logged. `debug` adds each step of each job."
+    )
+    max_default_log: Bytes = knob("10 MB", "The size at which a log is rotated.")
+    max_num_default_log: Count = knob("1", "How many rotated logs each daemon keeps.")
+    full_hostname: Name = knob("$(DETECTED_HOSTNAME)", "This machine's name in ads.")
+    uid_domain: Name = knob("$(FULL_HOSTNAME)", "The domain in users' names, as in `ada@domain`.")
+    filesystem_domain: Name = knob(
+        "$(FULL_HOSTNAME)",
+        "Machines with the same value share a file system, so `IF_NEEDED` transfers nothing.",
+    )
+
+
+@dataclass(frozen=True)
+class MasterSettings(DaemonSettings):
+    """Master"""
+
+    daemon_list: Daemons = knob(
+        "MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD", "The daemons that the master keeps running."
+    )
+    master_backoff_ceiling: Seconds = knob(
+        "60", "The longest wait before a restart. The wait starts at 0.1 s and doubles."
+    )
+    master_recover_factor: Seconds = knob(
+        "30", "A daemon that has run this long is restarted at once when it next dies."
+    )
+    not_responding_timeout: Seconds = knob(
+        "300", "A daemon that fails its health check for this long is killed and restarted."
+    )
+    shutdown_graceful_timeout: Seconds = knob(
+        "10", "How long running jobs have, from their soft signal, to exit when the pool stops."
+    )
+
+
+@dataclass(frozen=True)
+class CollectorSettings(DaemonSettings):
+    """Collector"""
+
+    collector_port: Port = knob("0", "The port on loopback. With 0, a free one is chosen and kept.")
+    classad_lifetime: Seconds = knob(
+        "900", "How long an ad that nobody renews is kept, unless it has a `ClassAdLifetime`."
+    )
+
+
+@dataclass(frozen=True)
+class NegotiatorSettings(DaemonSettings):
+    """Negotiator"""
+
+    negotiator_interval: Seconds = knob(
+        "60", "The longest time between negotiations. Any change starts one at once."
+    )
+
+
+@dataclass(frozen=True)
+class ScheddSettings(DaemonSettings):
+    """Schedd"""
+
+    spool: Folder = knob("$(LOCAL_DIR)/spool", "The folder of the queue and its history.")
+    schedd_name: Name = knob("$(FULL_HOSTNAME)", "The schedd's name in the pool.")
+    schedd_port: Port = knob("0", "The port on loopback. With 0, a free one is chosen and kept.")
+    job_default_lease_duration: Count = knob(
+        "300", "Seconds that a job runs on without its schedd, unless it sets `job_lease_duration`."
+    )
+    max_jobs_per_submission: Count = knob("1000000", "The most jobs that one submit may queue.")
+    max_concurrent_uploads: Count = knob("8", "How many jobs' inputs are sent at once.")
+    max_concurrent_downloads: Count = knob("8", "How many jobs' outputs are received at once.")
+
+
+@dataclass(frozen=True)
+class StartdSettings(DaemonSettings):
+    """Startd"""
+
+    execute: Folder = knob("$(LOCAL_DIR)/execute", "The folder of the jobs' scratch directories.")
+    startd_name: Name = knob("$(FULL_HOSTNAME)", "The part of each slot's name after the `@`.")
+    num_cpus: Count = knob("$(DETECTED_CPUS)", "The cores to offer.")
+    memory: Count = knob("$(DETECTED_MEMORY)", "The memory to offer, in MB.")
+    reserved_disk: Amount = knob("0", "Free space under `EXECUTE` that is not offered, in MB.")
+    start: Expression = knob("True", "Whether this machine starts a job, which is the `TARGET`.")
+    startd_attrs: Names = knob("", "Other knobs to publish as attributes of each slot.")
+    update_interval: Seconds = knob("300", "How often free disk and load are measured afresh.")
+    claim_worklife: Amount = knob("1200", "Seconds after which a claim starts no further job.")
+    machinemaxvacatetime: Amount = knob(
+        "600", "Seconds between the soft signal and the kill, for a job that is held or removed."
+    )
+
+
+@dataclass(frozen=True)
+class SubmitSettings:
+    """Submitting"""
+
+    job_default_requestcpus: Expression = knob("1", "The cores of a job that asks for none.")
+    job_default_requestmemory: Expression = knob(
+        "ifThenElse(MemoryUsage =!= undefined, MemoryUsage, 128)",
+        "The memory, in MB, of a job that asks for none.",
+    )
+    job_default_requestdisk: Expression = knob(
+        "DiskUsage", "The scratch space, in KB, of a job that asks for none."
+    )

@@ -1,0 +1,31 @@
+"""Job ids, states and hold codes, with HTCondor's numbers."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class JobId(NamedTuple):
+    cluster: int
+    proc: int
+
+    def __str__(self) -> str:
+        return f"{self.cluster}.{self.proc}"
+
+
+class JobStatus(IntEnum):
+    IDLE = 1
+    RUNNING = 2
+    REMOVED = 3
+    COMPLETED = 4
+    HELD = 5
+
+
+class HoldCode(IntEnum):
+    USER_REQUEST = 1
+    FAILED_TO_CREATE_PROCESS = 6
+    UNABLE_TO_OPEN_OUTPUT = 7
+    UNABLE_TO_OPEN_INPUT = 8
+    TRANSFER_OUTPUT_ERROR = 12
+    TRANSFER_INPUT_ERROR = 13
+    IWD_ERROR = 14
+    SUBMITTED_ON_HOLD = 15
