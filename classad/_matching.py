@@ -1,0 +1,47 @@
+"""Matching one ad with another."""
+
+from collections.abc import Iterable
+from math import isnan
+
+from kuntur.classad._ad import Ad
+from kuntur.classad._expr import stored_expression
+from kuntur.classad._values import NUMBERS, plain_value
+
+
+def symmetric_match(a: Ad, b: Ad) -> bool:
+    """Whether each ad's Requirements accepts the other. An ad without any matches nothing."""
+    return a.is_true("Requirements", b) and b.is_true("Requirements", a)
+
+
+def rank(ad: Ad, other: Ad) -> float:
+    """How much `ad` likes `other`. True counts as 1, and what is not a number as 0."""
+    value = ad.evaluate("Rank", other)
+    return float(value) if type(value) in NUMBERS and not isnan(value) else 0.0
+
+
+def reach(ad: Ad, names: Iterable[str]) -> tuple[set[str], set[str]]:
+    """The lower-case names in `ad`, and in the other ad, that evaluating `names` may read.
+
+    The first set includes `names`. An unscoped name that `ad` lacks counts as the other's. What a
+    volatile expression reads besides is not known.
+    """
+    own: set[str] = set()
+    others: set[str] = set()
+    pending = [name.lower() for name in names]
+    while pending:
+        key = pending.pop()
+        if key in own:
+            continue
+        own.add(key)
+        text = ad.find(key)
+        if text is None or plain_value(text) is not None:
+            continue
+        reads = stored_expression(text).reads
+        for scope, name in reads.references:
+            if scope == "my" or (not scope and name in ad):
+                pending.append(name)
+            else:
+                others.add(name)
+        pending += (name for name in reads.selected if name in ad)
+        others |= reads.selected
+    return own, others
