@@ -1,21 +1,155 @@
-"""The types that a knob can have, and the way to declare one."""
+"""The types that a knob can have, and the way to declare one.
 
-from dataclasses import field
+A knob may also be a `bool`, a `str`, a `Literal` of words, or any type `| None`, which is None
+when the knob is empty. Nothing here imports pydantic: settings.py applies the constraints.
+"""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from types import NoneType
+from typing import Annotated, Any, Literal, get_args, get_origin
 
-Count = int  # 1 or more
-Amount = int  # 0 or more
-Seconds = float  # more than 0
-Bytes = int  # accepts units such as 10 MB
-Port = int  # 0 to 65535
-Name = str  # one word that is safe in a file name and an ad
-Names = tuple[str, ...]  # separated by commas or spaces
-Expression = str  # the text of a ClassAd expression that parses
-Folder = Path  # absolute
-Daemons = tuple[str, ...]  # upper case, each once, of MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD
+from kuntur._errors import KunturError
+from kuntur._macros.expressions import evaluate, parse_expression, truth
+from kuntur._text import excerpt
+
+DAEMONS = ("MASTER", "COLLECTOR", "NEGOTIATOR", "SCHEDD", "STARTD")
+
+_LARGEST = 2**63 - 1
+_SIZE = re.compile(r"(.*[0-9)])\s*(?:([KMGT])(?:i?B)?|B)", re.IGNORECASE)
+_WORD = r"[A-Za-z0-9_][A-Za-z0-9_.@-]*"
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    label: str  # in the reference page
+    wanted: str  # completes "write ..." in a remedy
+    read: Callable[[str], object]  # from the expanded text; may raise ValueError or KunturError
+    constraints: Mapping[str, Any] = field(default_factory=dict)  # for pydantic's Field
+
+
+def split_list(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _number(text: str) -> int | float:
+    try:
+        value = evaluate(text)
+    except KunturError:
+        value = None
+    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
+        raise ValueError("is not a number")
+    return value
+
+
+def _integer(text: str) -> int:
+    return int(_number(text))
+
+
+def _size(text: str) -> int:
+    if match := _SIZE.fullmatch(text.strip()):
+        power = " KMGT".index((match[2] or " ").upper())
+        return int(_number(f"({match[1]}) * {1024**power}.0"))
+    return _integer(text)
+
+
+def _boolean(text: str) -> bool:
+    try:
+        value = truth(text)
+    except KunturError:
+        value = None
+    if value is None:
+        raise ValueError("is neither true nor false")
+    return value
+
+
+def _names(text: str) -> tuple[str, ...]:
+    names: dict[str, str] = {}
+    for name in split_list(text):
+        if not re.fullmatch(_WORD, name):
+            raise ValueError(f"lists {excerpt(name)}, which is not a name")
+        names.setdefault(name.lower(), name)
+    return tuple(names.values())
+
+
+def _daemons(text: str) -> tuple[str, ...]:
+    daemons = _names(text.upper())
+    for daemon in daemons:
+        if daemon not in DAEMONS:
+            raise ValueError(f"lists {daemon}, which is not a daemon of Kuntur")
+    return daemons
+
+
+def _expression(text: str) -> str:
+    return parse_expression(text.strip()).text
+
+
+def _folder(text: str) -> Path:
+    path = Path(text.lstrip())
+    if not path.is_absolute():
+        raise ValueError("is not an absolute path")
+    return path
+
+
+def _whole(label: str, least: int, most: int = _LARGEST) -> Kind:
+    bounds = f"of {least} or more" if most == _LARGEST else f"from {least} to {most}"
+    return Kind(
+        label, f"a whole number {bounds}, with no unit", _integer, {"ge": least, "le": most}
+    )
+
+
+Count = Annotated[int, _whole("count", 1)]
+Amount = Annotated[int, _whole("amount", 0)]
+Port = Annotated[int, _whole("port", 0, 65535)]
+Seconds = Annotated[
+    float, Kind("seconds", "a number of seconds above 0, with no unit", _number, {"gt": 0})
+]
+Bytes = Annotated[
+    int,
+    Kind("size", "a number of bytes, or a size such as 10 MB", _size, {"ge": 0, "le": _LARGEST}),
+]
+Name = Annotated[
+    str,
+    Kind(
+        "name",
+        "one word of letters, digits and the marks _ . @ -",
+        str.strip,
+        {"pattern": f"^{_WORD}$", "max_length": 255},
+    ),
+]
+Names = Annotated[tuple[str, ...], Kind("names", "names, separated by commas or spaces", _names)]
+Daemons = Annotated[
+    tuple[str, ...], Kind("daemons", f"some of {', '.join(DAEMONS)}", _daemons, {"min_length": 1})
+]
+Expression = Annotated[str, Kind("expression", "a ClassAd expression", _expression)]
+Folder = Annotated[Path, Kind("folder", "a path that starts with /, with no quotes", _folder)]
+
+_PLAIN_KINDS = {
+    bool: Kind("boolean", "true or false", _boolean),
+    str: Kind("text", "any text", str.strip),
+}
 
 
 def knob(default: str, meaning: str) -> Any:
     """Declare a field as the knob of the same name. The default is text in the config language."""
     return field(metadata={"default": default, "meaning": meaning})
+
+
+def without_none(annotation: Any) -> Any:
+    members = get_args(annotation)
+    return members[1 - members.index(NoneType)] if NoneType in members else annotation
+
+
+def kind_of(annotation: Any) -> Kind:
+    annotation = without_none(annotation)
+    if get_origin(annotation) is Annotated:
+        kind: Kind = get_args(annotation)[1]
+        return kind
+    if get_origin(annotation) is Literal:
+        words = {word.lower(): word for word in get_args(annotation)}
+        wanted = f"one of {', '.join(words.values())}"
+        return Kind(wanted, wanted, lambda text: words.get(text.strip().lower()))
+    return _PLAIN_KINDS[annotation]

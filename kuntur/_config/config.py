@@ -1,0 +1,65 @@
+"""A configuration that has been read."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from kuntur._config.catalog import KNOBS, built_ins
+from kuntur._errors import KunturError, Place
+from kuntur._macros.scope import Scope
+from kuntur._macros.syntax import mentioned_names, parse
+from kuntur._macros.table import MacroTable
+
+
+class Config:
+    """Values by name, in any letter case, as one subsystem sees them.
+
+    A value is expanded when it is asked for, so that is when a fault in its macros is raised.
+    """
+
+    def __init__(self, table: MacroTable, files: list[Path], warnings: list[KunturError]) -> None:
+        self.files = files  # each file that was read, in order
+        self.warnings = warnings  # from reading; see also unknown_knobs()
+        self._table = table
+        self._scope = Scope(table)
+
+    def value(self, name: str) -> str | None:
+        return self._scope.value(name)
+
+    def setting(self, name: str) -> str:
+        """The text that a knob takes effect with: its value, or its default if that is blank."""
+        value = self.value(name) or ""
+        if value.strip() or name.upper() not in KNOBS:
+            return value
+        return self._scope.expand(KNOBS[name.upper()].metadata["default"])
+
+    def raw(self, name: str) -> str | None:
+        macro = self._table.get(name)
+        return macro.raw if macro else None
+
+    def place(self, name: str) -> Place | None:
+        """Where the name was last set. A default has no place."""
+        macro = self._table.get(name)
+        return macro.place if macro else None
+
+    def origin(self, name: str) -> Place | None:
+        """Where the name was set, or for a default, where a macro that it is made of was."""
+        return next(self._places(name), None)
+
+    def names(self) -> list[str]:
+        """Every name that has a value, defaults and built-in macros too, in alphabetical order."""
+        names = [*built_ins(), *(macro.name for macro in self._table)]
+        return sorted({name.lower(): name for name in names}.values(), key=str.lower)
+
+    def unknown_knobs(self) -> list[KunturError]:
+        """A warning for each name that was set to no effect."""
+        from kuntur._config.unknown import unknown_knobs
+
+        return unknown_knobs(self._table)
+
+    def _places(self, name: str) -> Iterator[Place]:
+        if macro := self._table.get(name):
+            if macro.place:
+                yield macro.place
+            else:
+                for part in mentioned_names(parse(macro.raw)):
+                    yield from self._places(part)

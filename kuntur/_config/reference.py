@@ -1,0 +1,46 @@
+"""Print docs/knobs.md: `python -m kuntur._config.reference > docs/knobs.md`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+
+from kuntur._config.catalog import KNOBS, SETTINGS_CLASSES, built_ins
+from kuntur._config.kinds import kind_of
+
+_INTRODUCTION = """\
+# Knobs
+
+<!-- Generated: python -m kuntur._config.reference > docs/knobs.md -->
+
+[Configuration](configuration.md) says how to set these. An empty value means the default."""
+
+
+def page() -> str:
+    sections = [_INTRODUCTION]
+    for cls in SETTINGS_CLASSES:
+        rows = [
+            (
+                f"`{field.name.upper()}`",
+                kind_of(field.type).label,
+                f"`{field.metadata['default']}`" if field.metadata["default"] else "",
+                field.metadata["meaning"],
+            )
+            for field in fields(cls)
+            if field.name in cls.__annotations__  # not inherited
+        ]
+        sections.append(_section(str(cls.__doc__), ("Knob", "Type", "Default", "Meaning"), rows))
+    kinds = {kind.label: kind.wanted for kind in (kind_of(field.type) for field in KNOBS.values())}
+    types = [(label, wanted) for label, wanted in sorted(kinds.items()) if label != wanted]
+    sections.append(_section("Types", ("Type", "Value"), types))
+    macros = [(f"`{name}`", built_in.meaning) for name, built_in in built_ins().items()]
+    sections.append(_section("Built-in macros", ("Macro", "Meaning"), macros))
+    return "\n\n".join(sections) + "\n"
+
+
+def _section(title: str, heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    table = [heads, ["---"] * len(heads), *rows]
+    lines = ["| " + " | ".join(cell.replace("|", r"\|") for cell in row) + " |" for row in table]
+    return "\n".join([f"## {title}", "", *lines])
+
+
+if __name__ == "__main__":
+    print(page(), end="")

@@ -1,0 +1,91 @@
+"""Validate the knobs of a settings class, with pydantic."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import cache
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+
+from kuntur._config.catalog import SETTINGS_CLASSES, subsystem_of
+from kuntur._config.config import Config
+from kuntur._config.kinds import Folder, kind_of, without_none
+from kuntur._errors import KunturError
+from kuntur._macros.expressions import parse_expression
+from kuntur._text import excerpt
+
+T = TypeVar("T")
+
+_PROBLEMS = {
+    "greater_than": "is too small",
+    "greater_than_equal": "is too small",
+    "less_than_equal": "is too large",
+    "string_too_long": "is too long",
+    "string_pattern_mismatch": "is not a name",
+    "string_unicode": "is not UTF-8",
+    "literal_error": "is not one of the choices",
+}
+
+
+def load_settings(cls: type[T], config: Config) -> T:
+    """Fill a class of knobs.py. The first bad value raises a KunturError that says where it is."""
+    values = {
+        field.name: _load(field.name.upper(), field.type, config)
+        for field in fields(cls)  # type: ignore[arg-type]
+    }
+    for name in values.get("startd_attrs", ()):
+        if text := config.setting(name).strip():
+            parse_expression(text, config.origin(name) or config.place("STARTD_ATTRS"), name)
+    return cls(**values)
+
+
+def check_all(read: Callable[[str | None], Config]) -> list[KunturError]:
+    """Validate every knob as its subsystem sees it, and return the warnings, each once."""
+    read = cache(read)
+    warnings: list[KunturError] = []
+    for cls in SETTINGS_CLASSES:
+        config = read(subsystem_of(cls))
+        settings = load_settings(cls, config)
+        warnings += config.warnings + config.unknown_knobs()
+        warnings += [
+            KunturError(
+                f"STARTD_ATTRS lists {name}, which is not set",
+                place=config.place("STARTD_ATTRS"),
+                remedy="give it a value, or take it off the list",
+            )
+            for name in getattr(settings, "startd_attrs", ())
+            if not config.setting(name).strip()
+        ]
+    return list({str(warning): warning for warning in warnings}.values())
+
+
+@cache
+def _adapter(annotation: Any) -> TypeAdapter[Any]:
+    kind = kind_of(annotation)
+    return TypeAdapter(Annotated[annotation, Field(**kind.constraints), BeforeValidator(kind.read)])
+
+
+def _load(name: str, annotation: Any, config: Config) -> Any:
+    text = config.setting(name)
+    required = without_none(annotation)
+    if required is not annotation and not text.strip():
+        return None
+    place = config.origin(name)
+    if required is Folder and not config.place(name) and not config.value("LOCAL_DIR"):
+        raise KunturError(
+            f"{name} has no folder to be in", place=place, remedy=f"set LOCAL_DIR or {name}"
+        )
+    try:
+        return _adapter(required).validate_python(text)
+    except KunturError as error:
+        cause, remedy = f"{name} = {error.cause}", error.remedy
+    except ValidationError as error:
+        detail = error.errors()[0]
+        problem = detail.get("ctx", {}).get("error") or _PROBLEMS.get(
+            detail["type"], "is not valid"
+        )
+        cause = f"{name} = {excerpt(text.strip())} {problem}"
+        remedy = f"write {kind_of(annotation).wanted}"
+    if " #" in text:
+        remedy = "put the comment on a line of its own"
+    raise KunturError(cause, place=place, remedy=remedy)

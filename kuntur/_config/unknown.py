@@ -1,0 +1,56 @@
+"""Find the names that were set to no effect, and say what may have been meant."""
+
+import re
+from contextlib import suppress
+from difflib import get_close_matches
+
+from kuntur._config import htcondor_knobs
+from kuntur._config.catalog import KNOBS, SUBSYSTEMS, built_ins
+from kuntur._config.kinds import split_list
+from kuntur._errors import KunturError
+from kuntur._macros.scope import Scope
+from kuntur._macros.table import Macro, MacroTable
+
+# What `_CONDOR_` starts in a job's environment. A job may well run our commands.
+_JOB_VARIABLE = re.compile(
+    r"_CONDOR_(SCRATCH_DIR|SLOT|SLOT_NAME|JOB_AD|MACHINE_AD|JOB_IWD|JOB_PIDS|BIN|CREDS|INHERIT"
+    r"|CHIRP_CONFIG|WRAPPER_ERROR_FILE|REMOTE_SPOOL_DIR|PROCNO|NPROCS|ANCESTOR_\d+|ASSIGNED\w+)",
+    re.IGNORECASE,
+)
+
+
+def unknown_knobs(table: MacroTable) -> list[KunturError]:
+    scope = Scope(table)
+    written = [
+        macro for macro in table if macro.place and not _JOB_VARIABLE.fullmatch(macro.place.file)
+    ]
+    known = {name.upper() for name in (*KNOBS, *built_ins())}
+    for macro in written:
+        # Expansion finds the names that are put together, as in $(LIMIT_$(KIND)).
+        with suppress(KunturError):  # a fault is reported when a knob needs the value
+            value = scope.value(macro.name) or ""
+            if macro.name.upper().rpartition(".")[2] == "STARTD_ATTRS":
+                known.update(split_list(value.upper()))
+    known.update(name.upper() for name in table.used)
+    return [warning for macro in written if (warning := _warning(macro, known, table))]
+
+
+def _warning(macro: Macro, known: set[str], table: MacroTable) -> KunturError | None:
+    def warn(cause: str, remedy: str) -> KunturError:
+        return KunturError(f"{macro.name} {cause}", place=macro.place, remedy=remedy)
+
+    if macro.name.upper() in known:
+        return None
+    prefix, dot, name = table.without_prefix(macro.name).upper().rpartition(".")
+    if dot and prefix not in SUBSYSTEMS:
+        return warn(
+            "has no effect, as its prefix is no subsystem of Kuntur",
+            f"use one of {', '.join(SUBSYSTEMS)}",
+        )
+    if name in known or htcondor_knobs.AS_KUNTUR_BEHAVES.get(name) == macro.raw.lower():
+        return None
+    is_typo = name not in htcondor_knobs.NAMES and get_close_matches(name, KNOBS, cutoff=0.85)
+    if not is_typo and (name in htcondor_knobs.NAMES or htcondor_knobs.FAMILIES.fullmatch(name)):
+        return warn("is an HTCondor knob that has no effect in Kuntur", "remove it")
+    nearest = get_close_matches(name, KNOBS, n=1, cutoff=0)[0]
+    return warn("is not a knob, and nothing uses it", f"the nearest knob is {nearest}")
