@@ -1,0 +1,145 @@
+"""The lists that a job ad keeps in strings: arguments, environment, file names and remaps.
+
+Arguments and environments have two syntaxes. In the old one, nothing groups words. In the new one,
+single quotes do, and a submit file selects it by putting double quotes around the whole value.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from kuntur._errors import KunturError
+from kuntur._text import excerpt
+from kuntur.classad._ad import Ad
+from kuntur.classad._values import UNDEFINED
+
+_SPACE = " \t\r\n"
+_OLD_WORD = re.compile(f"[^{_SPACE}]+")
+_QUOTED = re.compile("'((?:[^']++|'')*+)'")
+_NEW_WORD = re.compile(f"(?:[^{_SPACE}']++|{_QUOTED.pattern})++|'")
+_NEEDS_QUOTES = re.compile(f"[{_SPACE}']+")
+_BARE_DOUBLE_QUOTE = re.compile(r'(?<!\\)"')
+_REMAP_SEPARATOR = re.compile(r"(?<!\\);")
+_REMAP_EQUALS = re.compile(r"(?<!\\)=")
+_REMAP_ESCAPE = re.compile(r"\\([;=])")
+
+
+def job_arguments(ad: Ad) -> list[str]:
+    """The words that follow the executable on the job's command line."""
+    if (text := _string(ad, "Arguments")) is not None:
+        return split_new(text)
+    return split_old(_string(ad, "Args") or "")
+
+
+def job_environment(ad: Ad) -> dict[str, str]:
+    """The variables that the job asked for."""
+    return _variables(split_new(_string(ad, "Environment") or ""))
+
+
+def file_list(text: str) -> list[str]:
+    """The names in TransferInput or TransferOutput. Only commas separate them."""
+    return [name for part in text.split(",") if (name := part.strip(_SPACE))]
+
+
+def remaps(text: str) -> dict[str, str]:
+    r"""TransferOutputRemaps, `name = path; ...`, where `\;` and `\=` are plain characters."""
+    found: dict[str, str] = {}
+    for entry in _REMAP_SEPARATOR.split(text):
+        if not entry.strip(_SPACE):
+            continue
+        sides = [side.strip(_SPACE) for side in _REMAP_EQUALS.split(entry, maxsplit=1)]
+        if len(sides) != 2 or not all(sides):
+            raise KunturError(
+                f"the remap {excerpt(entry.strip())} needs a name on each side of '='",
+                remedy='write "name = new/path; other = path"',
+            )
+        name, path = (_REMAP_ESCAPE.sub(r"\1", side) for side in sides)
+        found.setdefault(name, path)
+    return found
+
+
+def split_old(text: str) -> list[str]:
+    return _OLD_WORD.findall(text)
+
+
+def split_new(text: str) -> list[str]:
+    if "'" not in text:
+        return split_old(text)
+    words = [match[0] for match in _NEW_WORD.finditer(text)]
+    if "'" in words:
+        raise KunturError(
+            "a single quote is not closed",
+            remedy="close it; inside single quotes, write '' for an apostrophe",
+        )
+    return [_QUOTED.sub(lambda quoted: quoted[1].replace("''", "'"), word) for word in words]
+
+
+def join_new(words: Iterable[str]) -> str:
+    """The inverse of `split_new`. Like HTCondor, it quotes only the characters that need it."""
+    return " ".join(_NEEDS_QUOTES.sub(_quote, word) or "''" for word in words)
+
+
+def join_environment(variables: Mapping[str, str]) -> str:
+    return join_new(f"{name}={variables[name]}" for name in sorted(variables))
+
+
+def is_new_syntax(written: str) -> bool:
+    return written.startswith('"')
+
+
+def written_arguments(written: str) -> list[str]:
+    """The words of a submit file's `arguments`, in either syntax."""
+    if is_new_syntax(written):
+        return split_new(_without_double_quotes(written))
+    if _BARE_DOUBLE_QUOTE.search(written):
+        raise KunturError(
+            "double quotes do not group words here",
+            remedy="put double quotes around the whole value and group with single ones, "
+            "as in \"-m 'two words'\"",
+        )
+    return split_old(written.replace('\\"', '"'))
+
+
+def written_environment(written: str) -> dict[str, str]:
+    """The variables of a submit file's `environment`, in either syntax."""
+    if is_new_syntax(written):
+        return _variables(split_new(_without_double_quotes(written)))
+    return _variables(entry for part in written.split(";") if (entry := part.lstrip(_SPACE)))
+
+
+def _quote(characters: re.Match[str]) -> str:
+    return "'" + characters[0].replace("'", "''") + "'"
+
+
+def _without_double_quotes(written: str) -> str:
+    inside = written[1:-1]
+    if len(written) < 2 or not written.endswith('"') or '"' in inside.replace('""', ""):
+        raise KunturError(
+            "a value that starts with a double quote must be one quoted string",
+            remedy="group words inside it with single quotes, as in \"-m 'two words'\", "
+            'and write "" for a double quote',
+        )
+    return inside.replace('""', '"')
+
+
+def _variables(entries: Iterable[str]) -> dict[str, str]:
+    variables = {}
+    for entry in entries:
+        name, equals, value = entry.partition("=")
+        if not name or not equals:
+            raise KunturError(
+                f"{excerpt(entry)} in the environment is not NAME=value",
+                remedy="write \"A=1 B='two words'\", with no spaces around '='",
+            )
+        variables[name] = value
+    return variables
+
+
+def _string(ad: Ad, name: str) -> str | None:
+    value = ad.evaluate(name)
+    if value is UNDEFINED:
+        return None
+    if not isinstance(value, str):
+        raise KunturError(f"the job's {name} is not a string", remedy="put its value in quotes")
+    if "\0" in value:
+        raise KunturError(f"the job's {name} has a NUL character", remedy="remove it")
+    return value
