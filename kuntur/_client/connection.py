@@ -1,0 +1,99 @@
+"""Reaching a daemon of a local pool, and riding out its restart."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Generic, TypeVar
+
+import grpc
+
+from kuntur._errors import KunturError
+from kuntur._pool.directory import PoolDirectory
+from kuntur._pool.door import NoAnswer, knock
+from kuntur._pool.locks import running_pid
+from kuntur._rpc.channels import Credentials, blocking_channel
+from kuntur._rpc.identity import Service
+from kuntur._rpc.problems import Unreachable, from_status
+
+Stub = TypeVar("Stub")
+Reply = TypeVar("Reply")
+Metadata = tuple[tuple[str, str]]
+
+# How long a command waits for a daemon that the master is restarting, or that does not answer.
+PATIENCE_SECONDS = 20.0
+_TOKEN_REUSE_SECONDS = 60.0
+
+
+class NoPool(KunturError):
+    def __init__(self, pool: PoolDirectory) -> None:
+        super().__init__(
+            f"no pool is running in {pool.path}",
+            remedy=f"start one with `{pool.command('up --detach')}`",
+        )
+
+
+class Connection(Generic[Stub]):
+    def __init__(self, pool: PoolDirectory, service: Service, stub: Callable[[Any], Stub]) -> None:
+        self._pool = pool
+        self._service = service
+        self._make_stub = stub
+        self._open: tuple[Stub, Metadata] | None = None
+        self._opened_at = 0.0
+        self._about: dict[str, Any] = {}
+
+    def about(self, field: str) -> str:
+        """The daemon's `name` or `address`, or the `user` that it takes us for."""
+        self.call(lambda _stub, _metadata: None)
+        return str(self._about[field])
+
+    def call(self, invoke: Callable[[Stub, Metadata], Reply]) -> Reply:
+        """Make a call that is safe to repeat."""
+        [reply] = self.stream(lambda stub, metadata: [invoke(stub, metadata)])
+        return reply
+
+    def stream(
+        self, invoke: Callable[[Stub, Metadata], Iterable[Reply]], *, resumable: bool = False
+    ) -> Iterator[Reply]:
+        """Once a reply has come, the call is made again only if it is `resumable`."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        answered = False
+        while True:
+            try:
+                for reply in invoke(*self._connect()):
+                    answered = True
+                    yield reply
+                return
+            except NoAnswer as silence:
+                error: KunturError = silence
+            except grpc.RpcError as failure:
+                error = from_status(failure, self._service)
+                if not isinstance(error, Unreachable) or (answered and not resumable):
+                    raise error from None
+                if answered:
+                    deadline, answered = time.monotonic() + PATIENCE_SECONDS, False
+            self._open = None
+            self._check_that_it_may_return(error, deadline)
+            time.sleep(0.05)
+
+    def _connect(self) -> tuple[Stub, Metadata]:
+        if self._open is None or time.time() - self._opened_at > _TOKEN_REUSE_SECONDS:
+            self._about = about = knock(self._pool, self._service, PATIENCE_SECONDS)
+            credentials = Credentials(self._service, about["ca"].encode(), about["token"])
+            channel = blocking_channel(about["address"], credentials)
+            self._open = self._make_stub(channel), credentials.metadata
+            self._opened_at = time.time()
+        return self._open
+
+    def _check_that_it_may_return(self, error: KunturError, deadline: float) -> None:
+        if running_pid(self._pool, "master") is None:
+            raise NoPool(self._pool) from None
+        if time.monotonic() > deadline:
+            raise KunturError(error.cause, remedy=f"see `{self._pool.command('health')}`") from None
+        try:
+            listed = self._service in knock(self._pool, "master", PATIENCE_SECONDS)["daemons"]
+        except NoAnswer:
+            return  # It is starting or stopping, and the next try will tell which.
+        if not listed:
+            raise KunturError(
+                f"the pool in {self._pool.path} has no {self._service}",
+                remedy=f"add {self._service.upper()} to DAEMON_LIST and start the pool again",
+            ) from None

@@ -1,0 +1,44 @@
+"""Each daemon holds a lock for life, so the kernel knows which are running and their pids."""
+
+import fcntl
+import os
+import struct
+
+from kuntur._errors import KunturError
+from kuntur._pool.directory import PoolDirectory, not_yours
+
+_FLOCK = struct.Struct("hhqqi4x")  # struct flock: type, whence, start, length, pid
+
+
+def hold_lock(pool: PoolDirectory, daemon: str) -> None:
+    """Take the daemon's lock until this process ends."""
+    lock = os.open(pool.run / f"{daemon}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        raise already_running(pool, daemon) from None
+
+
+def already_running(pool: PoolDirectory, what: str) -> KunturError:
+    return KunturError(
+        f"a {what} is already running in {pool.path}",
+        remedy=f"use it, or stop it with `{pool.command('down')}`",
+    )
+
+
+def running_pid(pool: PoolDirectory, daemon: str) -> int | None:
+    """Never call this for a lock of your own: closing the file would drop it."""
+    try:
+        lock = os.open(pool.run / f"{daemon}.lock", os.O_RDONLY)
+    except PermissionError:
+        if pool.exists():
+            raise not_yours(pool) from None
+        return None
+    except OSError:
+        return None
+    try:
+        holder = fcntl.fcntl(lock, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
+    finally:
+        os.close(lock)
+    kind, *_, pid = _FLOCK.unpack(holder)
+    return None if kind == fcntl.F_UNLCK else int(pid)

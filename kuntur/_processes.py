@@ -1,0 +1,100 @@
+"""Finding and killing whole process trees on Linux, without cgroups or root.
+
+Every process of a job carries a mark, which it inherits and does not lose by daemonizing or by
+clearing its environment. The mark is its soft RLIMIT_LOCKS, a limit that Linux has not enforced
+since 2.4.25. The high bits are its startd's tag, and the low bits count that startd's jobs.
+"""
+
+import ctypes
+import os
+import resource
+import signal
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+_RLIMIT_LOCKS = 10
+_PR_SET_CHILD_SUBREAPER = 36
+_SERIAL_BITS = 23
+SERIALS = 1 << _SERIAL_BITS
+
+
+def new_tag() -> int:
+    return int.from_bytes(os.urandom(5)) | 1
+
+
+def make_mark(tag: int, serial: int) -> int:
+    return tag << _SERIAL_BITS | serial
+
+
+def can_mark() -> bool:
+    return resource.getrlimit(_RLIMIT_LOCKS)[1] == resource.RLIM_INFINITY
+
+
+def take_mark(mark: int) -> None:
+    """Mark this process, and so every one that it starts from now on."""
+    resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
+
+
+def mark_of(pid: int) -> int | None:
+    try:
+        return resource.prlimit(pid, _RLIMIT_LOCKS)[0]
+    except OSError:
+        return None
+
+
+def adopt_orphans() -> None:
+    """Make descendants whose parents die into children of this process, and not of init."""
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def children(pid: int) -> list[int]:
+    found: list[int] = []
+    with suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with open(f"/proc/{pid}/task/{thread}/children", "rb", buffering=0) as listing:
+                found += map(int, listing.readall().split())
+    return found
+
+
+def with_descendants(pids: Iterable[int]) -> list[int]:
+    tree = list(pids)
+    for pid in tree:
+        tree += children(pid)
+    return tree
+
+
+def kill_trees(pids: Iterable[int]) -> bool:
+    """Return whether any could be signalled. Those that fork meanwhile take another call."""
+    signalled = False
+    for pid in with_descendants(pids):
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, signal.SIGKILL)
+            signalled = True
+    return signalled
+
+
+def is_alive(pid: int) -> bool:
+    """A zombie is not: it holds nothing, and only its parent can clear it."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as stat:
+            return stat.read().rpartition(b")")[2].split()[0] not in (b"Z", b"X")
+    except (OSError, IndexError):
+        return False
+
+
+def sweep(tag: int, seconds: float = 10) -> list[int]:
+    """Kill every process under the tag. Return those that would not die in the time."""
+
+    def marked() -> list[int]:
+        pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
+        return [pid for pid in pids if (mark_of(pid) or 0) >> _SERIAL_BITS == tag and is_alive(pid)]
+
+    return kill_until_gone(marked, seconds)
+
+
+def kill_until_gone(find: Callable[[], list[int]], seconds: float) -> list[int]:
+    deadline = time.monotonic() + seconds
+    while (pids := find()) and kill_trees(pids) and time.monotonic() < deadline:
+        time.sleep(0.005)
+    return pids

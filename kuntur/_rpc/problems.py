@@ -1,0 +1,62 @@
+"""Errors across the wire: a KunturError raised in a server is raised again in its client."""
+
+from typing import Any
+
+import grpc
+
+from kuntur._errors import KunturError
+from kuntur._text import printable
+from kuntur.v1.common_pb2 import Problem
+
+_KEY = "kuntur-problem-bin"
+# gRPC drops a call whose metadata is much over 8 kB, and the text is sent twice.
+_MAX_BYTES = 1000
+
+
+class Denied(KunturError):
+    """The caller is known, but may not do this."""
+
+
+class Unreachable(KunturError):
+    """The call was cut off, and may or may not have had its effect."""
+
+
+async def abort(
+    context: grpc.aio.ServicerContext[Any, Any], code: grpc.StatusCode, error: KunturError
+) -> None:
+    problem = Problem(cause=_shorten(error.cause), remedy=_shorten(error.remedy))
+    await context.abort(code, _shorten(str(error)), ((_KEY, problem.SerializeToString()),))
+
+
+def status_for(error: KunturError) -> grpc.StatusCode:
+    if isinstance(error, Denied):
+        return grpc.StatusCode.PERMISSION_DENIED
+    if isinstance(error, Unreachable):
+        return grpc.StatusCode.UNAVAILABLE
+    return grpc.StatusCode.INVALID_ARGUMENT
+
+
+def from_status(failure: Any, peer: str) -> KunturError:
+    """Translate a grpc.RpcError, blocking or not."""
+    code, details = failure.code(), failure.details()
+    refusals = (grpc.StatusCode.PERMISSION_DENIED, grpc.StatusCode.UNAUTHENTICATED)
+    for key, value in failure.trailing_metadata() or ():
+        if key == _KEY and code != grpc.StatusCode.UNAVAILABLE:
+            problem = Problem.FromString(value)
+            kind = Denied if code in refusals else KunturError
+            return kind(problem.cause, remedy=problem.remedy)
+    if code == grpc.StatusCode.UNIMPLEMENTED:
+        return KunturError(
+            f"the {peer} is too old for this request", remedy="upgrade and restart it"
+        )
+    if code in (grpc.StatusCode.UNKNOWN, grpc.StatusCode.RESOURCE_EXHAUSTED):
+        return KunturError(f"the {peer} failed: {details}", remedy=f"see the {peer}'s log")
+    return Unreachable(f"lost contact with the {peer}: {details}")
+
+
+def _shorten(text: str) -> str:
+    encoded = printable(text).encode()
+    if len(encoded) <= _MAX_BYTES:
+        return encoded.decode()
+    half = _MAX_BYTES // 2
+    return f"{encoded[:half].decode(errors='ignore')} ... {encoded[-half:].decode(errors='ignore')}"

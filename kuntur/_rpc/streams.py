@@ -1,0 +1,120 @@
+"""A long-lived stream between daemons: one reader, one writer, and heartbeats both ways."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterator
+from random import uniform
+from typing import Any, Generic, TypeVar
+
+import grpc
+
+from kuntur._errors import KunturError
+from kuntur._rpc.problems import Unreachable, from_status
+from kuntur._version import VERSION
+from kuntur.v1.common_pb2 import Greeting
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+PROTOCOL = 1
+HEARTBEAT_SECONDS = 3.0
+# Silence is counted in our own beats and not by the clock, so a stall of ours blames nobody.
+SILENT_BEATS = 4
+
+
+class Conversation(ABC, Generic[In, Out]):
+    """One end of a stream. Whatever is waiting when the writer comes free shares a message."""
+
+    def __init__(self, peer: str) -> None:
+        self.peer = peer
+        self._due = asyncio.Event()
+        self._over = asyncio.Event()
+        self._silent_beats = 0
+
+    @abstractmethod
+    def receive(self, message: In) -> None:
+        """Act on a message. A KunturError ends the stream."""
+
+    @abstractmethod
+    def compose(self) -> Out:
+        """The next message: an empty one is a heartbeat. Call `wake` if more is left."""
+
+    def wake(self) -> None:
+        self._due.set()
+
+    def hang_up(self) -> None:
+        self._over.set()
+
+    async def run(
+        self, read: Callable[[], Awaitable[In | None]], write: Callable[[Out], Awaitable[None]]
+    ) -> None:
+        """Return when either end hangs up. Raise Unreachable if the stream breaks or falls silent."""
+        self.wake()
+        work = (self._read(read), self._write(write), self._beat(), self._over.wait())
+        tasks = [asyncio.create_task(each) for each in work]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                task.result()
+        except grpc.aio.AioRpcError as failure:
+            raise from_status(failure, self.peer) from None
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def dial(self, call: grpc.aio.StreamStreamCall[Out, In]) -> None:
+        """Run as the calling end."""
+
+        async def read() -> In | None:
+            message: Any = await call.read()
+            return None if message is grpc.aio.EOF else message
+
+        try:
+            await self.run(read, call.write)
+        finally:
+            call.cancel()
+
+    async def _read(self, read: Callable[[], Awaitable[In | None]]) -> None:
+        while (message := await read()) is not None and not self._over.is_set():
+            self._silent_beats = 0
+            self.receive(message)
+
+    async def _write(self, write: Callable[[Out], Awaitable[None]]) -> None:
+        while True:
+            await self._due.wait()
+            self._due.clear()
+            message = self.compose()
+            try:
+                await write(message)
+            except (asyncio.InvalidStateError, grpc.aio.BaseError, grpc.aio.AioRpcError):
+                # The call has ended, and it is the reader that learns why.
+                await self._over.wait()
+
+    async def _beat(self) -> None:
+        while self._silent_beats < SILENT_BEATS:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            self._silent_beats += 1
+            self.wake()
+        raise Unreachable(f"the {self.peer} has fallen silent")
+
+
+def greeting() -> Greeting:
+    return Greeting(version=VERSION, protocol=PROTOCOL)
+
+
+def check_greeting(theirs: Greeting) -> None:
+    if theirs.protocol != PROTOCOL:
+        raise KunturError(
+            f"Kuntur {VERSION} speaks protocol {PROTOCOL}, and its peer, "
+            f"{theirs.version or 'of no stated version'}, speaks {theirs.protocol}",
+            remedy="upgrade the older of the two",
+        )
+
+
+def redial_delays() -> Iterator[float]:
+    """Waits between tries, spread so that a pool's startds do not all return at once."""
+    delay = 0.05
+    while True:
+        yield uniform(delay / 2, delay)
+        delay = min(delay * 1.5, 2.0)
