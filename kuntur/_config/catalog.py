@@ -28,7 +28,7 @@ class SourceSettings:
     local_config_file: str = knob(
         "", "Files to read after those folders, or one command that ends in `|`."
     )
-    require_local_config_file: bool = knob("true", "Whether one of those files may not be missing.")
+    require_local_config_file: bool = knob("true", "Whether a missing one is an error.")
 
 
 SETTINGS_CLASSES: list[type[Any]] = [

@@ -1,9 +1,11 @@
 """A configuration that has been read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from kuntur._config.catalog import KNOBS, built_ins
+from kuntur._config.kinds import split_list
 from kuntur._errors import KunturError, Place
 from kuntur._macros.scope import Scope
 from kuntur._macros.syntax import mentioned_names, parse
@@ -50,11 +52,22 @@ class Config:
         names = [*built_ins(), *(macro.name for macro in self._table)]
         return sorted({name.lower(): name for name in names}.values(), key=str.lower)
 
-    def unknown_knobs(self) -> list[KunturError]:
+    def used_names(self) -> set[str]:
+        """The names, in lower case, that are used as macros or listed in STARTD_ATTRS."""
+        listed = set()
+        for macro in self._table:
+            # Expansion finds the names that are put together, as in $(LIMIT_$(KIND)).
+            with suppress(KunturError):  # a fault is reported when a knob needs the value
+                value = self.value(macro.name) if macro.place else None
+                if value and macro.name.upper().rpartition(".")[2] == "STARTD_ATTRS":
+                    listed.update(split_list(value.lower()))
+        return listed | self._table.used
+
+    def unknown_knobs(self, used_elsewhere: Iterable[str] = ()) -> list[KunturError]:
         """A warning for each name that was set to no effect."""
         from kuntur._config.unknown import unknown_knobs
 
-        return unknown_knobs(self._table)
+        return unknown_knobs(self._table, self.used_names().union(used_elsewhere))
 
     def _places(self, name: str) -> Iterator[Place]:
         if macro := self._table.get(name):

@@ -20,6 +20,7 @@ from kuntur._text import excerpt, printable
 __all__ = ["Config", "read_config"]
 
 _VARIABLE_PREFIX = "_CONDOR_"
+_HEADING = re.compile(r"\[[^=]*\]")  # as in an INI file; it is only a comment
 
 
 def read_config(
@@ -74,6 +75,8 @@ def _set_defaults(table: MacroTable, pool_folder: Path | None) -> None:
 
 def _run(reader: Reader, statements: Iterable[Statement]) -> None:
     for statement in statements:
+        if _HEADING.fullmatch(statement.line.text):
+            continue
         if statement.keyword != "use":
             raise statement.not_understood()
         try:
@@ -172,9 +175,9 @@ def _files_in(folder: Path, config: Config, warnings: list[KunturError]) -> list
         return sorted(
             file for file in folder.iterdir() if not excluded.search(file.name) and file.is_file()
         )
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise KunturError(
-            f"{excerpt(pattern)} is not a regular expression ({printable(error.msg)})",
+            f"{excerpt(pattern)} is not a regular expression ({printable(str(error))})",
             place=config.place("LOCAL_CONFIG_DIR_EXCLUDE_REGEXP"),
             remedy="correct LOCAL_CONFIG_DIR_EXCLUDE_REGEXP",
         ) from None

@@ -1,8 +1,9 @@
 """Validate the knobs of a settings class, with pydantic."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import fields
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
@@ -16,6 +17,7 @@ from kuntur._text import excerpt
 
 T = TypeVar("T")
 
+_MOVE_THE_COMMENT = "put the comment on a line of its own"
 _PROBLEMS = {
     "greater_than": "is too small",
     "greater_than_equal": "is too small",
@@ -41,22 +43,33 @@ def load_settings(cls: type[T], config: Config) -> T:
 
 def check_all(read: Callable[[str | None], Config]) -> list[KunturError]:
     """Validate every knob as its subsystem sees it, and return the warnings, each once."""
-    read = cache(read)
-    warnings: list[KunturError] = []
+    configs = {name: read(name) for name in dict.fromkeys(map(subsystem_of, SETTINGS_CLASSES))}
+    warnings = [warning for config in configs.values() for warning in config.warnings]
+    # A name that any one subsystem uses has an effect.
+    used = set().union(*(config.used_names() for config in configs.values()))
+    warnings += [warning for config in configs.values() for warning in config.unknown_knobs(used)]
     for cls in SETTINGS_CLASSES:
-        config = read(subsystem_of(cls))
-        settings = load_settings(cls, config)
-        warnings += config.warnings + config.unknown_knobs()
-        warnings += [
-            KunturError(
+        config = configs[subsystem_of(cls)]
+        warnings += _doubts(load_settings(cls, config), config)
+    return list({str(warning): warning for warning in warnings}.values())
+
+
+def _doubts(settings: object, config: Config) -> Iterator[KunturError]:
+    """Warnings about values that are valid, but unlikely to be meant."""
+    for name in getattr(settings, "startd_attrs", ()):
+        if not config.setting(name).strip():
+            yield KunturError(
                 f"STARTD_ATTRS lists {name}, which is not set",
                 place=config.place("STARTD_ATTRS"),
                 remedy="give it a value, or take it off the list",
             )
-            for name in getattr(settings, "startd_attrs", ())
-            if not config.setting(name).strip()
-        ]
-    return list({str(warning): warning for warning in warnings}.values())
+    for name, value in vars(settings).items():
+        if isinstance(value, Path) and config.place(name) and " #" in (config.raw(name) or ""):
+            yield KunturError(
+                f"the # in {name.upper()} is part of the folder's name",
+                place=config.place(name),
+                remedy=_MOVE_THE_COMMENT,
+            )
 
 
 @cache
@@ -85,7 +98,8 @@ def _load(name: str, annotation: Any, config: Config) -> Any:
             detail["type"], "is not valid"
         )
         cause = f"{name} = {excerpt(text.strip())} {problem}"
-        remedy = f"write {kind_of(annotation).wanted}"
+        is_quoted = text.lstrip().startswith(tuple("\"'\u2018\u201c"))
+        remedy = "leave out the quotes" if is_quoted else f"write {kind_of(annotation).wanted}"
     if " #" in text:
-        remedy = "put the comment on a line of its own"
+        remedy = _MOVE_THE_COMMENT
     raise KunturError(cause, place=place, remedy=remedy)

@@ -1,14 +1,11 @@
 """Find the names that were set to no effect, and say what may have been meant."""
 
 import re
-from contextlib import suppress
 from difflib import get_close_matches
 
 from kuntur._config import htcondor_knobs
 from kuntur._config.catalog import KNOBS, SUBSYSTEMS, built_ins
-from kuntur._config.kinds import split_list
 from kuntur._errors import KunturError
-from kuntur._macros.scope import Scope
 from kuntur._macros.table import Macro, MacroTable
 
 # What `_CONDOR_` starts in a job's environment. A job may well run our commands.
@@ -19,19 +16,11 @@ _JOB_VARIABLE = re.compile(
 )
 
 
-def unknown_knobs(table: MacroTable) -> list[KunturError]:
-    scope = Scope(table)
+def unknown_knobs(table: MacroTable, used: set[str]) -> list[KunturError]:
     written = [
         macro for macro in table if macro.place and not _JOB_VARIABLE.fullmatch(macro.place.file)
     ]
-    known = {name.upper() for name in (*KNOBS, *built_ins())}
-    for macro in written:
-        # Expansion finds the names that are put together, as in $(LIMIT_$(KIND)).
-        with suppress(KunturError):  # a fault is reported when a knob needs the value
-            value = scope.value(macro.name) or ""
-            if macro.name.upper().rpartition(".")[2] == "STARTD_ATTRS":
-                known.update(split_list(value.upper()))
-    known.update(name.upper() for name in table.used)
+    known = {name.upper() for name in (*KNOBS, *built_ins(), *used)}
     return [warning for macro in written if (warning := _warning(macro, known, table))]
 
 

@@ -126,8 +126,8 @@ class Scope:
             )
         if isinstance(part, Call):
             return self._call(part.function, self._expand(part.body, depth), depth)
-        name = self._expand(part.name, depth - 1)
-        if name and not NAME.fullmatch(name):  # such as the shell's `$(date +%s)`
+        name = part.key or self._expand(part.name, depth - 1)
+        if name and not part.key and not NAME.fullmatch(name):  # such as the shell's `$(date +%s)`
             default = "" if part.default is None else f":{self._expand(part.default, depth)}"
             return f"$({name}{default})"
         return self.lookup(name, depth) or self._expand(part.default or (), depth)

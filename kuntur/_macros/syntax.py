@@ -21,6 +21,7 @@ _PARENTHESIS = re.compile(r"[()]")
 class Reference(NamedTuple):
     name: "Parts"
     default: "Parts | None"
+    key: str | None  # the name in lower case, if it is known without expanding
 
 
 class Call(NamedTuple):
@@ -88,8 +89,14 @@ def _split(body: Parts) -> Reference:
     for index, part in enumerate(body):
         if isinstance(part, str) and ":" in part:
             name, _, default = part.partition(":")
-            return Reference((*body[:index], name), (default, *body[index + 1 :]))
-    return Reference(body, None)
+            return _reference((*body[:index], name), (default, *body[index + 1 :]))
+    return _reference(body, None)
+
+
+def _reference(name: Parts, default: Parts | None) -> Reference:
+    text = name[0] if len(name) == 1 else None
+    is_plain = isinstance(text, str) and NAME.fullmatch(text)
+    return Reference(name, default, str(text).lower() if is_plain else None)
 
 
 def unparse(parts: Parts) -> str:
