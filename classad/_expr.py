@@ -85,6 +85,10 @@ class Expr:
         return self.reads.volatile
 
     @cached_property
+    def operands(self) -> "list[Expr]":
+        return list(map(Expr, tree.children(self.node)))
+
+    @cached_property
     def reads(self) -> "Reads":
         from kuntur.classad._references import reads
 

@@ -12,6 +12,15 @@ MAX_STRING = 4 * 1024 * 1024
 
 # Handling this many characters costs one step.
 CHARACTERS_PER_STEP = 64
+REGEX_STEPS_PER_SECOND = 1_000_000
+
+# For a regular expression at one position: backtracks, and those times the bytes of each.
+MAX_BACKTRACKS = 200_000
+MAX_BACKTRACKED_BYTES = 400_000_000
+
+# For one query of an index: a few evaluations' worth, and so much more for each ad in it.
+MAX_QUERY_STEPS = 4 * MAX_STEPS
+MAX_QUERY_STEPS_PER_AD = 500
 
 
 class LimitExceeded(Exception):

@@ -1,10 +1,11 @@
 """Matching one ad with another."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import isnan
 
+from kuntur.classad import _tree as tree
 from kuntur.classad._ad import Ad
-from kuntur.classad._expr import stored_expression
+from kuntur.classad._expr import Expr, stored_expression
 from kuntur.classad._values import NUMBERS, plain_value
 
 
@@ -45,3 +46,36 @@ def reach(ad: Ad, names: Iterable[str]) -> tuple[set[str], set[str]]:
         pending += (name for name in reads.selected if name in ad)
         others |= reads.selected
     return own, others
+
+
+def named_references(
+    ad: Ad, expr: Expr, spend: Callable[[int], None] | None = None
+) -> tuple[list[str], list[str]]:
+    """The names that `expr` uses, directly or not, that `ad` has and lacks: sorted, as written.
+
+    `spend` is told the length of each attribute that is followed.
+    """
+    internal: dict[str, str] = {}
+    external: dict[str, str] = {}
+    pending: list[tuple[tree.Node, frozenset[str]]] = [(expr.node, frozenset())]
+    while pending:
+        node, local = pending.pop()
+        if not (found := tree.reference(node)):
+            if isinstance(node, tree.Record):
+                local |= {name.lower() for name, _ in node.attributes}
+            pending += ((child, local) for child in reversed(tree.children(node)))
+            continue
+        scope, name = found
+        key = name.lower()
+        if scope == "target":
+            external.setdefault(f"target.{key}", Expr(node).text)
+        elif key in local or key in internal:
+            continue
+        elif (text := ad.find(key)) is None:
+            external.setdefault(key, name)
+        else:
+            internal[key] = name
+            if spend:
+                spend(len(text))
+            pending.append((stored_expression(text).node, frozenset()))
+    return sorted(internal.values(), key=str.lower), sorted(external.values(), key=str.lower)

@@ -79,10 +79,10 @@ class State:
         if self.steps < 0:
             raise LimitExceeded
 
-    def result(self, expr: Expr) -> Value:
+    def result(self, expr: Expr, ad: Ad) -> Value:
         """The value of the whole evaluation."""
         try:
-            return self.run(expr, self.my)
+            return self.run(expr, ad)
         except (LimitExceeded, RecursionError):
             return ERROR
 
@@ -159,4 +159,5 @@ class State:
 
 
 def evaluate(expr: Expr, my: Ad | None, target: Ad | None) -> Value:
-    return State(my, target).result(expr)
+    state = State(my, target)
+    return state.result(expr, state.my)

@@ -15,6 +15,10 @@ _TAKES_ANY_NUMBER = 0x04  # inspect.CO_VARARGS, without the cost of importing in
 _STEPS_PER_CALL = 4
 
 
+class BadArgument(Exception):
+    """Makes the call in progress give `error`."""
+
+
 class _Builtin(NamedTuple):
     function: Callable[..., Value]
     argument_counts: range
@@ -29,7 +33,7 @@ def builtin(*names: str, unevaluated: bool = False) -> Callable[[F], F]:
     """Register a function of values, or of `Expr`s if `unevaluated`.
 
     Its signature says how many arguments it takes, and a first parameter named `state` receives
-    the evaluation's. A call with another number, or that raises ArithmeticError, gives `error`.
+    the evaluation's. A call with another number, or that overflows, gives `error`.
     """
 
     def register(function: F) -> F:
@@ -52,19 +56,21 @@ def compile_call(name: str, arguments: Sequence[Node], compiler: Callable[[Node]
     if known is None or len(arguments) not in known.argument_counts:
         return lambda state: ERROR
     function, _, takes_state, unevaluated = known
-    if unevaluated:
-        expressions = list(map(Expr, arguments))
-        return lambda state: _paid_for(state, function(state, *expressions))
-    codes = list(map(compiler, arguments))
+    codes = list(map(_unevaluated if unevaluated else compiler, arguments))
 
     def run(state: State) -> Value:
         values = [code(state) for code in codes]
         try:
             return _paid_for(state, function(state, *values) if takes_state else function(*values))
-        except ArithmeticError:
+        except (BadArgument, OverflowError):
             return ERROR
 
     return run
+
+
+def _unevaluated(node: Node) -> Code:
+    expr = Expr(node)
+    return lambda state: expr
 
 
 def _paid_for(state: State, result: Value) -> Value:
