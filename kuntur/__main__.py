@@ -1,0 +1,5 @@
+import sys
+
+from kuntur._cli.main import main
+
+sys.exit(main())

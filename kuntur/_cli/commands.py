@@ -1,0 +1,58 @@
+"""The table of subcommands."""
+
+from importlib import import_module
+from types import ModuleType
+from typing import NamedTuple
+
+
+class Command(NamedTuple):
+    name: str
+    module: str
+    summary: str
+    condor_name: str = ""
+
+    def load(self) -> ModuleType:
+        return import_module(f"kuntur._cli.{self.module}")
+
+
+GROUPS = {
+    "Run jobs": (
+        Command("run", "run.command", "submit jobs and watch them, with or without a pool"),
+        Command("submit", "submit", "queue the jobs of a submit file", "condor_submit"),
+        Command("wait", "wait", "wait for jobs to finish", "condor_wait"),
+    ),
+    "Look": (
+        Command("q", "listing.q", "list the jobs in the queue", "condor_q"),
+        Command("history", "listing.history", "list jobs that have left it", "condor_history"),
+        Command("status", "listing.status", "list the pool's slots", "condor_status"),
+    ),
+    "Change jobs": (
+        Command("rm", "acting.rm", "remove jobs", "condor_rm"),
+        Command("hold", "acting.hold", "stop jobs until they are released", "condor_hold"),
+        Command("release", "acting.release", "let held jobs run", "condor_release"),
+        Command("vacate_job", "acting.vacate_job", "make jobs start again", "condor_vacate_job"),
+        Command("qedit", "acting.qedit", "change attributes of queued jobs", "condor_qedit"),
+        Command("prio", "acting.prio", "change the order of your jobs", "condor_prio"),
+    ),
+    "Keep a pool": (
+        Command("up", "pool.up", "start a pool"),
+        Command("env", "pool.env", "print shell exports that select a pool"),
+        Command("health", "pool.health", "check that each daemon answers"),
+        Command("down", "pool.down", "stop a pool"),
+        Command("config", "config", "show settings", "condor_config_val"),
+        Command("reconfig", "reconfig", "apply changed settings", "condor_reconfig"),
+        Command("advertise", "listing.advertise", "send ads to the pool", "condor_advertise"),
+    ),
+    "Other": (
+        Command("version", "version", "show the version", "condor_version"),
+        Command("completion", "completion", "print a completion script for bash or zsh"),
+    ),
+}
+
+COMMANDS = {
+    name: command
+    for group in GROUPS.values()
+    for command in group
+    for name in (command.name, command.condor_name)
+    if name
+}

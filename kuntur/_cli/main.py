@@ -1,0 +1,85 @@
+"""The entry point: it picks a subcommand, and turns whatever ends it into an exit status."""
+
+import io
+import os
+import signal
+import sys
+
+from kuntur._cli.commands import COMMANDS, GROUPS
+from kuntur._cli.options import HelpWanted, nearest
+from kuntur._errors import KunturError
+from kuntur._text import excerpt, printable
+
+_HELP_WORDS = ("help", "-h", "-help", "--help")
+_VERSION_WORDS = ("-V", "-version", "--version")
+
+
+def main(argv: list[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A file name that is not UTF-8 goes out as it came in, so that scripts can use it.
+            utf8 = stream.encoding.lower() == "utf-8"
+            stream.reconfigure(errors="surrogateescape" if utf8 else "backslashreplace")
+    try:
+        status = _dispatch(words)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        _discard_output()
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        about = f"{error.filename}: " if error.filename else ""
+        print(printable(f"kuntur: {about}{error.strerror or error}"), file=sys.stderr)
+        _discard_output()
+        return 1
+    return status
+
+
+def _dispatch(words: list[str]) -> int:
+    name, *rest = words or ["help"]
+    if name in _HELP_WORDS:
+        if not rest:
+            print(_overview())
+            return 0
+        name, rest = rest[0], ["--help"]
+    elif name in _VERSION_WORDS:
+        name = "version"
+    prog = "kuntur"
+    try:
+        if name not in COMMANDS:
+            close = nearest(name, COMMANDS)
+            raise KunturError(
+                f"there is no command {excerpt(name)}",
+                remedy=f"did you mean `{close}`?" if close else "see `kuntur --help`",
+            )
+        prog = name if name.startswith("condor_") else f"kuntur {name}"
+        return int(COMMANDS[name].load().main(rest, prog))
+    except HelpWanted as wanted:
+        print(wanted)
+        return 0
+    except KunturError as error:
+        sys.stdout.flush()
+        lines = f"{prog}: {error}".split("\n")
+        print(*map(printable, lines), sep="\n", file=sys.stderr)
+        return 1
+
+
+def _overview() -> str:
+    lines = ["Usage: kuntur COMMAND [options]", "", "Kuntur runs many jobs on a pool of machines."]
+    for title, commands in GROUPS.items():
+        lines += ["", f"{title}:"]
+        for command in commands:
+            also = f" ({command.condor_name})" if command.condor_name else ""
+            lines.append(f"  {command.name:<12}{command.summary}{also}")
+    lines += ["", "Example:", "  kuntur run sweep.sub", "", "`kuntur COMMAND --help` says more."]
+    return "\n".join(lines)
+
+
+def _discard_output() -> None:
+    """Python flushes stdout as it exits, and would complain of the same fault again."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
