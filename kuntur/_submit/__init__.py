@@ -1,0 +1,1 @@
+"""The submit language: from a submit file to job ads, entirely in the client."""

@@ -1,0 +1,208 @@
+"""Read a submit file into its queue statements. This needs no pool."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kuntur import _machine
+from kuntur._config.reader import Config
+from kuntur._errors import KunturError, Place
+from kuntur._job.states import JobId
+from kuntur._macros.expressions import evaluate
+from kuntur._macros.reader import Reader, Statement, located
+from kuntur._macros.table import MacroTable
+from kuntur._submit import keys
+from kuntur._submit.custom import custom_rules, unknown_keys
+from kuntur._submit.job import Context, Job
+from kuntur._submit.queue import Queue, read_queue
+from kuntur._submit.rules import TEXT_RULES
+from kuntur._text import printable
+
+_LIMIT_KNOB = "MAX_JOBS_PER_SUBMISSION"
+
+
+@dataclass(frozen=True)
+class Description:
+    queues: list[Queue]
+    """The statements that make at least one job."""
+    cwd: Path
+    environ: Mapping[str, str]
+    config: Config
+    warnings: list[KunturError]
+
+    @property
+    def jobs(self) -> int:
+        return sum(queue.jobs for queue in self.queues)
+
+    def context(self) -> Context:
+        return Context(str(self.cwd), self.environ, self.config)
+
+
+def read_description(
+    text: str,
+    *,
+    source: str,
+    cwd: Path,
+    environ: Mapping[str, str],
+    config: Config,
+    before: Sequence[str] = (),
+    append: Sequence[str] = (),
+    queue: str | None = None,
+    batch_name: str | None = None,
+) -> Description:
+    """Read `text`, which errors call `source`.
+
+    The rest come from the command line. `before` is its `key=value` words, which the file may
+    override. The lines of `append` are read before each queue statement. `queue` is what follows
+    that word, for a file that has no such statement.
+    """
+    cwd = cwd.absolute()
+    start = Place(printable(source))
+    reading = _Reading(MacroTable(environ, built_ins=_built_ins(source)), cwd)
+    overrides = [(line, Place("-append")) for line in append]
+    if batch_name is not None:
+        overrides.append((f"batch_name = {' '.join(batch_name.split())}", Place("-batch-name")))
+    if queue is not None:
+        overrides.append((f"queue {queue}", Place("-queue")))
+
+    for word in before:
+        for statement in reading.statements(reading.macros, word, Place("command line")):
+            raise located(_not_understood(statement), statement.place)
+    queues = []
+    for statement in reading.queue_statements(reading.macros, text.removeprefix("\ufeff"), start):
+        macros = reading.macros.copy()
+        for line, place in overrides:
+            if any(reading.queue_statements(macros, line, place)):
+                raise KunturError(
+                    f"the file has a queue statement, and {place} gives another",
+                    place=statement.place,
+                    remedy="remove one of them",
+                )
+        queues.append(reading.queue(statement, macros))
+    if queues:
+        reading.warn_of_late_keys(queues[-1])
+    else:
+        queues = reading.queues_from(overrides)
+    if not queues:
+        raise KunturError(
+            "there is no queue statement, so there are no jobs",
+            place=Place(start.file, text.rstrip().count("\n") + 1),
+            remedy="end the file with the line: queue",
+        )
+
+    _check_limit(queues, config)
+    warnings = reading.warnings + unknown_keys(queues)
+    description = Description(
+        [each for each in queues if each.jobs], cwd, environ, config, warnings
+    )
+    if not description.queues:
+        warnings.append(KunturError("this makes no jobs", place=queues[-1].place))
+    _check_values(description)
+    return description
+
+
+class _Reading:
+    def __init__(self, macros: MacroTable, cwd: Path) -> None:
+        self.macros = macros
+        self.warnings: list[KunturError] = []
+        self._cwd = cwd
+        self._as_last_queued: set[object] = set()
+
+    def statements(self, macros: MacroTable, text: str, start: Place) -> Iterator[Statement]:
+        if "\0" in text:
+            raise KunturError(
+                "there is a NUL character",
+                place=Place(start.file, text.count("\n", 0, text.index("\0")) + 1),
+                remedy="save the file as plain text in UTF-8",
+            )
+        reader = Reader(macros, commands=True, attributes=True, folder=self._cwd)
+        yield from reader.read_text(text, start)
+        self.warnings += reader.warnings
+
+    def queue_statements(self, macros: MacroTable, text: str, start: Place) -> Iterator[Statement]:
+        for statement in self.statements(macros, text, start):
+            if statement.keyword != "queue":
+                raise _not_understood(statement)
+            yield statement
+
+    def queue(self, statement: Statement, macros: MacroTable) -> Queue:
+        self._as_last_queued = set(self.macros)
+        try:
+            return read_queue(statement, macros, self._cwd, self.warnings)
+        except KunturError as error:
+            raise located(error, statement.place) from None
+
+    def queues_from(self, overrides: list[tuple[str, Place]]) -> list[Queue]:
+        """The command line's own queue statements, which come after all its assignments."""
+        statements = [
+            statement
+            for line, place in overrides
+            for statement in self.queue_statements(self.macros, line, place)
+        ]
+        return [self.queue(statement, self.macros) for statement in statements]
+
+    def warn_of_late_keys(self, last: Queue) -> None:
+        self.warnings += [
+            KunturError(
+                f"{macro.name} comes after the last queue statement, so it has no effect",
+                place=macro.place,
+                remedy=f"move it above line {last.place.line}",
+            )
+            for macro in self.macros
+            if macro not in self._as_last_queued
+        ]
+
+
+def _not_understood(statement: Statement) -> KunturError:
+    error = statement.not_understood()
+    if statement.keyword == "use":
+        error.remedy = (
+            "submit templates are not supported: put their lines in a file, and include it"
+        )
+    elif keys.is_supported(statement.keyword):
+        error.remedy = printable(f"write {statement.keyword} = {statement.rest.lstrip(': ')[:80]}")
+    elif keys.nearest(statement.keyword, ["queue"]):
+        error.remedy = "did you mean queue?"
+    return error
+
+
+def _built_ins(source: str) -> dict[str, Callable[[], str]]:
+    now = time.time()
+    today = time.localtime(now)
+    return {
+        "SUBMIT_FILE": lambda: source,
+        "SUBMIT_TIME": lambda: str(int(now)),
+        "YEAR": lambda: f"{today.tm_year}",
+        "MONTH": lambda: f"{today.tm_mon:02}",
+        "DAY": lambda: f"{today.tm_mday:02}",
+        "ARCH": _machine.arch,
+        "OPSYS": _machine.opsys,
+        "IsLinux": lambda: str(_machine.opsys() == "LINUX").lower(),
+        "IsWindows": lambda: "false",
+    }
+
+
+def _check_limit(queues: list[Queue], config: Config) -> None:
+    limit = evaluate(config.value(_LIMIT_KNOB) or "", Place(_LIMIT_KNOB))
+    if not isinstance(limit, int):
+        raise KunturError("it is not a number", place=Place(_LIMIT_KNOB), remedy="set it to one")
+    total = 0
+    for queue in queues:
+        total += queue.jobs
+        if total > limit:
+            raise KunturError(
+                f"this makes {total:,} jobs, and one submit may queue {limit:,}",
+                place=queue.place,
+                remedy=f"submit them in parts, or raise {_LIMIT_KNOB}",
+            )
+
+
+def _check_values(description: Description) -> None:
+    """Translate each statement's first job, short of its files, to find mistakes early."""
+    context = description.context()
+    for queue in description.queues:
+        job = Job(queue, context)
+        next(job.each(JobId(1, 0)))
+        for rule in (*TEXT_RULES, *custom_rules(job)):
+            job.derive(rule)

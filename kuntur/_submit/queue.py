@@ -1,0 +1,187 @@
+"""The `queue` statement: how many jobs, and the variables that tell them apart."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from kuntur._errors import KunturError, Place
+from kuntur._macros.expressions import evaluate
+from kuntur._macros.lines import Line
+from kuntur._macros.reader import Statement
+from kuntur._macros.scope import Scope
+from kuntur._macros.syntax import NAME
+from kuntur._macros.table import MacroTable
+from kuntur._submit.table import Table, listed_items, read_table
+from kuntur._text import excerpt, printable, read_text
+
+_FORMS = "write queue N, queue NAME in (A, B), queue NAMES from FILE or queue NAME matching *.dat"
+_KEYWORD = re.compile(r"(?:^|(?<=[\s,]))(in|from|matching)(?=[\s(\[]|$)", re.IGNORECASE)
+_VARIABLE = re.compile(r"\+?[A-Za-z_][A-Za-z0-9_.]*")
+_WORD = re.compile(r'(?:"[^"]*"(?![^\s,])|[^\s,]+)')
+_NUMBER = r"\s*(-?[0-9]{1,18})?\s*"
+_SLICE = re.compile(rf"\[{_NUMBER}:{_NUMBER}(?::{_NUMBER})?\]\s*")
+_QUALIFIERS = {
+    "matching": re.compile(r"(files|dirs|any)\b(?=[\s(\[])\s*", re.IGNORECASE),
+    "from": re.compile(r"(table)(?:\s+|(?=\())", re.IGNORECASE),
+}
+
+
+class Item(NamedTuple):
+    position: int
+    """Where it was in the list, before any slice."""
+    fields: Sequence[str]
+    place: Place
+
+
+@dataclass(frozen=True)
+class Queue:
+    """One statement, with the macros as they stood there."""
+
+    macros: MacroTable
+    place: Place
+    count: int
+    variables: Sequence[str]
+    items: Sequence[Item]
+
+    @property
+    def jobs(self) -> int:
+        return self.count * len(self.items)
+
+
+def read_queue(
+    statement: Statement, macros: MacroTable, cwd: Path, notices: list[KunturError]
+) -> Queue:
+    """Errors that it raises are about the statement, unless they have a line."""
+    text = Scope(macros).expand(statement.rest).strip()
+    keyword = _KEYWORD.search(text)
+    if not keyword:
+        only = Item(0, (), statement.place)
+        return Queue(macros, statement.place, _count(text), (), [only])
+
+    count, variables = _count_and_variables(text[: keyword.start()])
+    form = keyword[1].lower()
+    qualifier, chosen, rest = _options(form, text[keyword.end() :].strip())
+    if not rest:
+        raise KunturError(f"nothing follows `{form}`", remedy=_FORMS)
+    names = variables or ["Item"]
+    if form == "from":
+        table = _from(rest, statement, None if qualifier else names, cwd, macros)
+    else:
+        words = _words(_list(rest, statement))
+        if form == "matching":
+            words = _matches(words, qualifier, cwd, notices)
+        blanks = [""] * (len(names) - 1)
+        table = Table(names, [(word.place, [word.text, *blanks]) for word in words], [])
+    notices += table.notices
+    for name in table.names:
+        if not NAME.fullmatch(name):
+            raise KunturError(
+                f"the column {excerpt(name)} cannot name a variable",
+                remedy="use only A to Z, digits, _ and . in the header",
+            )
+    items = [Item(index, fields, place) for index, (place, fields) in enumerate(table.rows)]
+    return Queue(macros, statement.place, count, table.names, items[chosen])
+
+
+def _count(text: str) -> int:
+    try:
+        count = evaluate(text) if text.strip() else 1
+    except KunturError:
+        count = None
+    if isinstance(count, float) and count.is_integer():
+        count = int(count)
+    if type(count) is not int or count < 0:
+        raise KunturError(f"{excerpt(text.strip())} is not a number of jobs", remedy=_FORMS)
+    return count
+
+
+def _count_and_variables(text: str) -> tuple[int, list[str]]:
+    variables: list[str] = []
+    for word in reversed(list(_WORD.finditer(text))):
+        if not _VARIABLE.fullmatch(word[0]):
+            break
+        variables.insert(0, word[0].replace("+", "MY."))
+        text = text[: word.start()]
+    if len({name.lower() for name in variables}) < len(variables):
+        raise KunturError("a variable is named twice", remedy="give each column its own name")
+    return _count(text), variables
+
+
+def _options(form: str, text: str) -> tuple[str, slice, str]:
+    """Take the qualifier and the slice, in either order, from the start of the text."""
+    qualifier, chosen = "", slice(None)
+    for _ in range(2):
+        if form in _QUALIFIERS and not qualifier and (found := _QUALIFIERS[form].match(text)):
+            qualifier, text = found[1].lower(), text[found.end() :]
+        elif found := _SLICE.match(text):
+            chosen = slice(*(number and int(number) for number in found.groups()))
+            text = text[found.end() :]
+    if chosen.step == 0 or (form != "matching" and text.startswith("[")):
+        raise KunturError(
+            "this is not a slice",
+            remedy="write [START:STOP] or [START:STOP:STEP], and put a list in parentheses",
+        )
+    return qualifier, chosen, text
+
+
+def _list(text: str, statement: Statement) -> list[Line]:
+    """The lines of a list, which runs on to a `)` at the start of a line if it is left open."""
+    if not text.startswith("("):
+        return [Line(text, statement.place)]
+    if text.endswith(")"):
+        return [Line(text[1:-1].strip(), statement.place)]
+    lines = [Line(text[1:].strip(), statement.place)]
+    for line in statement.following:
+        if line.text.startswith(")"):
+            return lines
+        lines.append(line)
+    raise KunturError("this list is never closed", remedy="end it with ) on a line of its own")
+
+
+def _words(lines: list[Line]) -> list[Line]:
+    return [Line(word, line.place) for line in lines for word in _WORD.findall(line.text)]
+
+
+def _from(
+    source: str, statement: Statement, names: Sequence[str] | None, cwd: Path, macros: MacroTable
+) -> Table:
+    if source.startswith("("):
+        if names is None:
+            raise KunturError(
+                "`from table` takes only a file or a command, and no options",
+                remedy="write queue NAMES from FILE, which finds the separator and the header",
+            )
+        return listed_items([line for line in _list(source, statement) if line.text], names)
+    if source.endswith("|"):
+        from kuntur._macros.commands import command_output
+
+        command = source.removesuffix("|").strip()
+        text = command_output(command, cwd, macros.environ)
+        return read_table(text, f"output of {excerpt(command)}", names)
+    source = source.strip('"')
+    path = Path("/dev/stdin") if source == "-" else cwd / source
+    return read_table(read_text(path, "list of items"), printable(source), names)
+
+
+def _matches(patterns: list[Line], kind: str, cwd: Path, notices: list[KunturError]) -> list[Line]:
+    found: dict[str, Line] = {}
+    for pattern, place in patterns:
+        names = list(_glob(pattern.strip('"'), kind, cwd))
+        if not names:
+            notices.append(KunturError(f"nothing matches {excerpt(pattern)}", place=place))
+        for name in names:
+            found.setdefault(name, Line(name, place))
+    return list(found.values())
+
+
+def _glob(pattern: str, kind: str, cwd: Path) -> Iterator[str]:
+    for name in sorted(glob.glob(pattern, root_dir=cwd)):
+        if not os.path.isdir(f"{cwd}/{name}" if name[0] != "/" else name):
+            if kind != "dirs":
+                yield name
+        elif kind != "files":
+            yield name.removesuffix("/") + "/"

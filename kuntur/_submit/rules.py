@@ -1,0 +1,35 @@
+"""A job's ad is the union of what these rules give. Its custom attributes override them."""
+
+from kuntur._submit import custom, files, policy, program, resources
+from kuntur._submit.job import Rule
+
+# These read only the submit file, so they can be tried before a cluster has a number.
+TEXT_RULES: tuple[Rule, ...] = (
+    program.kind,
+    custom.unsupported_keys,
+    program.arguments,
+    program.environment,
+    program.kill_signal,
+    files.transfer_settings,
+    resources.requests,
+    resources.matching,
+    resources.preferences,
+    policy.status,
+    policy.priority,
+    policy.labels,
+    policy.notification,
+    policy.limits,
+    policy.conditions,
+    policy.durations,
+    policy.retries,
+)
+
+FILE_RULES: tuple[Rule, ...] = (
+    files.folder,
+    program.command,
+    files.inputs,
+    files.log,
+    files.stdout,
+    files.stderr,
+    files.outputs,
+)

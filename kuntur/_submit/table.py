@@ -1,0 +1,184 @@
+"""The items of `queue ... from`: lines as HTCondor splits them, or a spreadsheet's rows."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kuntur._errors import KunturError, Place
+from kuntur._macros.lines import Line
+
+_UNIT_SEPARATOR = "\x1f"
+_DELIMITERS = "\t,;"
+_SPREADSHEET_SUFFIXES = (".csv", ".tsv")
+_MOST_TITLE_LINES = 10
+_SAMPLE_ROWS = 1000
+_QUOTED = r'"((?:[^"]++|"")*+)"'
+_QUOTED_FIELD = re.compile(_QUOTED)
+# Where commas are decimal points, spreadsheets separate with semicolons.
+_SEMICOLON_FIRST = re.compile(rf"(?:{_QUOTED}|\d,\d|[^,;])*+;")
+_BLANK = re.compile(r'(?:[\s,;]|"")*+')
+_COMMENT = re.compile(r"#+(?:\s|$)")
+_DELIMITER_HINT = re.compile(r"sep=(.)", re.IGNORECASE)
+_LOOSE_SEPARATOR = re.compile(r"\s*,\s*|\s+")
+_LOOSE_FIELD = re.compile(rf'(?:"([^"]*[\s,][^"]*)"|([^\s,]*))(?:{_LOOSE_SEPARATOR.pattern}|$)')
+
+
+class Table(NamedTuple):
+    names: Sequence[str]
+    rows: list[tuple[Place, list[str]]]
+    notices: list[KunturError]
+
+
+class _Header(NamedTuple):
+    position: int
+    columns: list[str]
+    delimiter: str | None
+
+
+def listed_items(lines: Sequence[Line], names: Sequence[str]) -> Table:
+    """Items written in the submit file itself."""
+    return Table(names, [(place, _loose_fields(text, len(names))) for text, place in lines], [])
+
+
+def read_table(text: str, source: str, names: Sequence[str] | None) -> Table:
+    """Items from a file or a command. Without `names`, the first row gives them."""
+    lines, notices = _data_lines(text, source)
+    hint = _DELIMITER_HINT.fullmatch(lines[0].text) if lines else None
+    if hint:
+        del lines[0]
+    if not lines:
+        return Table(names or (), [], notices)
+
+    header = _find_header(lines, names, hint[1] if hint else _DELIMITERS)
+    if header:
+        if names:
+            notices.append(_header_notice(header, lines[header.position].place))
+        del lines[: header.position + 1]
+    names = names or (header.columns if header else ())
+    width = len(header.columns if header else names)
+
+    delimiter = (header and header.delimiter) or (hint and hint[1])
+    if not delimiter and (not header or width == 1):
+        delimiter = _find_delimiter([line.text for line in lines], width, source)
+
+    rows = [(line.place, _fields(line, delimiter, width)) for line in lines]
+    if header:
+        columns = [column.lower() for column in header.columns]
+        wanted = [columns.index(name.lower()) for name in names]
+        rows = [(place, [fields[column] for column in wanted]) for place, fields in rows]
+    return Table(names, rows, notices)
+
+
+def _data_lines(text: str, source: str) -> tuple[list[Line], list[KunturError]]:
+    lines, comments = [], []
+    for number, raw in enumerate(text.split("\n"), start=1):
+        if _COMMENT.match(raw.lstrip()):
+            comments.append(number)
+        elif not _BLANK.fullmatch(raw):
+            # A leading tab is a spreadsheet's empty first cell.
+            lines.append(Line(raw.strip(" \xa0"), Place(source, number)))
+    notice = "lines that start with '# ' are comments, and make no jobs"
+    return lines, [KunturError(notice, place=Place(source, number)) for number in comments[:1]]
+
+
+def _find_header(lines: list[Line], names: Sequence[str] | None, delimiters: str) -> _Header | None:
+    if names is None:
+        delimiter = next((mark for mark in delimiters if mark in lines[0].text), ",")
+        return _Header(0, _columns(lines[0].text, delimiter), delimiter)
+    wanted = {name.lower() for name in names}
+    # One name alone could be an item, so it counts as a header only on the first line.
+    for position, line in enumerate(lines[: _MOST_TITLE_LINES if len(names) > 1 else 1]):
+        for mark in (*(mark for mark in delimiters if mark in line.text), None):
+            columns = _columns(line.text, mark)
+            found = {column.lower() for column in columns}
+            if found == wanted or (mark and found > wanted):
+                return _Header(position, columns, mark)
+    return None
+
+
+def _columns(text: str, delimiter: str | None) -> list[str]:
+    if delimiter is None:
+        return [word.strip('"') for word in text.split()]
+    text = text.rstrip(f"{delimiter} ")
+    return _delimited_fields(text, delimiter, text.count(delimiter) + 1)
+
+
+def _header_notice(header: _Header, place: Place) -> KunturError:
+    above = ", with the lines above it" if header.position else ""
+    return KunturError(
+        f"this line names the columns, so it is skipped as a header{above}", place=place
+    )
+
+
+def _find_delimiter(texts: list[str], width: int, source: str) -> str | None:
+    """The one mark that separates fields, if this is a spreadsheet's table.
+
+    Elsewhere spaces separate too, and `a.dat x,y` is two fields of which the second has a comma.
+    """
+    has_suffix = source.lower().endswith(_SPREADSHEET_SUFFIXES)
+    if width == 1:
+        return "," if has_suffix else None
+    sample = texts[:_SAMPLE_ROWS]
+    if all(text.strip().count("\t") == width - 1 for text in sample):
+        return "\t"
+    if has_suffix and _most(["\t" in text and ",\t" not in text for text in sample]):
+        return "\t"
+    mark = ";" if _most([bool(_SEMICOLON_FIRST.match(text)) for text in sample]) else ","
+    is_spreadsheet = (
+        has_suffix
+        or any(re.search(f'^"[^"]*"{mark}|{mark}"', text) for text in texts if '"' in text)
+        or not any(_LOOSE_SEPARATOR.search(text.strip()) for text in texts)
+    )
+    return mark if is_spreadsheet else None
+
+
+def _most(answers: list[bool]) -> bool:
+    return 2 * sum(answers) > len(answers)
+
+
+def _fields(line: Line, delimiter: str | None, width: int) -> list[str]:
+    if delimiter is None:
+        return _loose_fields(line.text, width)
+    # A spreadsheet writes every comma, so a row with too few was typed, and may use spaces.
+    if line.text.count(delimiter) >= (width - 1 if delimiter == "," else min(1, width - 1)):
+        fields = _delimited_fields(line.text, delimiter, width)
+    else:
+        fields = _loose_fields(line.text, width)
+    if line.text.count('"') % 2 and any(field.startswith('"') for field in fields):
+        raise KunturError(
+            "a quoted field is not closed on its line",
+            place=line.place,
+            remedy="close the quote, and remove any line break from the cell",
+        )
+    return fields
+
+
+def _delimited_fields(text: str, delimiter: str, width: int) -> list[str]:
+    """Split as CSV does, except that the last field takes the rest of the line."""
+    fields = []
+    for _ in range(width - 1):
+        quoted = _QUOTED_FIELD.match(text := text.lstrip(" "))
+        end = quoted.end() if quoted else 0
+        tail, _, rest = text[end:].partition(delimiter)
+        fields.append(_unquoted(text[:end] + tail))
+        text = rest
+    return [*fields, _unquoted(text.rstrip(f"{delimiter} "))]
+
+
+def _unquoted(field: str) -> str:
+    quoted = _QUOTED_FIELD.fullmatch(field := field.strip())
+    return quoted[1].replace('""', '"').strip() if quoted else field
+
+
+def _loose_fields(text: str, width: int) -> list[str]:
+    """Split at commas and spaces. The last field takes the rest of the line, quotes and all."""
+    if _UNIT_SEPARATOR in text:
+        fields = [field.strip() for field in text.split(_UNIT_SEPARATOR, width - 1)]
+        return fields + [""] * (width - len(fields))
+    fields, position, text = [], 0, text.strip()
+    for _ in range(width - 1):
+        field = _LOOSE_FIELD.match(text, position)
+        assert field, "a field may be empty, so there is always one"
+        fields.append(field[1] or field[2])
+        position = field.end()
+    return [*fields, text[position:]]

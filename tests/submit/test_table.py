@@ -1,0 +1,96 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kuntur._errors import KunturError
+from kuntur._submit.table import read_table
+
+PLACES = [["New York", "1"], ["Lima", "2"]]
+
+
+def rows(text, names="city n", source="items.csv"):
+    return [fields for _, fields in read_table(text, source, names.split()).rows]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "New York,1\nLima,2",
+        '"New York","1"\n"Lima","2"\n',
+        "New York;1\nLima;2\n",
+        "New York\t1\nLima\t2\n",
+        "New York , 1 \n\n,,\n Lima ,2,,\n",
+        "sep=|\nNew York|1\nLima|2\n",
+        "# places\nNew York,1\nLima,2\n",
+        "City,N\nNew York,1\nLima,2\n",
+        '"city";"n";;\nNew York;1;;\nLima;2;;\n',
+        "Places to visit,\n\ncity,n\nNew York,1\nLima,2\n",
+        'n,note,city\n1,"a, b",New York\n2,,Lima\n',
+        'city n\n"New York" 1\nLima 2\n',
+    ],
+)
+def test_a_table_however_it_was_saved(text):
+    assert rows(text) == PLACES
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a.dat x,y\nb.dat z,w", [["a.dat", "x,y"], ["b.dat", "z,w"]]),
+        ("a one;two", [["a", "one;two"]]),
+        ("a , b", [["a", "b"]]),
+        ('''a, "-m 'x y'"''', [["a", '''"-m 'x y'"''']]),
+        ('"a b" c', [["a b", "c"]]),
+        ('a,"b, c"', [["a", "b, c"]]),
+        ("a, b\x1fc d", [["a, b", "c d"]]),
+        ("#ff0000 red", [["#ff0000", "red"]]),
+        ("a", [["a", ""]]),
+    ],
+)
+def test_other_files_split_at_spaces_too(text, expected):
+    assert rows(text, source="items.txt") == expected
+
+
+def test_a_short_row_does_not_change_how_the_others_split():
+    assert rows("New York,1\nLima") == [["New York", "1"], ["Lima", ""]]
+
+
+def test_decimal_commas():
+    assert rows("0,5;a\n1,5;b") == [["0,5", "a"], ["1,5", "b"]]
+
+
+def test_one_variable_takes_the_whole_line():
+    assert rows('x\n"a b"\nx\nc, d', "x", "items.txt") == [['"a b"'], ["x"], ["c, d"]]
+    assert rows('"x"\n"a, ""b"""\nc, d', "x") == [['a, "b"'], ["c, d"]]
+
+
+def test_a_header_gets_a_notice():
+    (notice,) = read_table("\ncity,n\nLima,2", "items.csv", ["city", "n"]).notices
+    assert str(notice).startswith("items.csv:2: this line names the columns")
+
+
+def test_a_cell_with_a_line_break_is_refused():
+    with pytest.raises(KunturError, match=r"items\.csv:2: a quoted field is not closed"):
+        rows('city,n\n"New\nYork",1')
+
+
+CELL = st.text("ab ,;\"'", max_size=5).map(lambda text: f"x{text}x")
+
+
+@given(st.lists(st.lists(CELL, min_size=3, max_size=3), min_size=1), st.sampled_from(",;\t"))
+def test_any_cells_survive_quoting(table, mark):
+    lines = [mark.join('"' + cell.replace('"', '""') + '"' for cell in row) for row in table]
+    assert rows("\n".join(lines), "p q r") == table
+
+
+def test_from_table_takes_its_variables_from_the_header(folder):
+    folder.write({"t.txt": "city,n\r\nNew York,1\r\n".encode("utf-16")})
+    (ad,) = folder.ads('shell = true\n+City = "$(city)"\n+N = $(n)\nqueue from table t.txt')
+    assert (ad.string("City"), ad.integer("N")) == ("New York", 1)
+
+
+def test_a_bad_item_is_named(folder):
+    folder.write({"t.csv": "1GB\n2 lots\n"})
+    message = folder.refusal("shell = true\nrequest_memory = $(m)\nqueue m from t.csv")
+    assert message.startswith("job.sub:2: request_memory: '2 lots' is not an amount")
+    assert "t.csv:2" in message
