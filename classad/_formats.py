@@ -65,9 +65,11 @@ def _detect(text: str) -> Format:
     opening = text[start : start + 1] + text[second : second + 1]
     if opening.startswith("<"):
         raise error_at(text, start, "ads in XML cannot be read", "use the long, new or JSON format")
-    if opening in ("[{", '{"') or (opening == "[]" and skip_gap(text, second + 1) == len(text)):
+    if opening in ("[{", '{"', "]") or (
+        opening == "[]" and skip_gap(text, second + 1) == len(text)
+    ):
         return "json"
-    return "new" if opening.startswith(("[", "{")) else "old"
+    return "new" if opening.startswith(("[", "{", "}")) else "old"
 
 
 def _read_old(text: str) -> Iterator[Found]:
@@ -126,7 +128,7 @@ def _read_new(text: str) -> Iterator[Found]:
             parser = Parser(text, offset)
             attributes = parser.attributes(outermost=True)
             end = parser.consumed
-            yield Found(offset, end, Ad((name, Expr(node).text) for name, node in attributes))
+            yield Found(offset, end, as_ad(Record(tuple(attributes))))
         offset = skip_gap(text, end)
     if opened is not None:
         raise error_at(text, opened, "this '{' is never closed", "close it")
@@ -143,6 +145,10 @@ def write_old(ad: Ad) -> str:
             text = stored_expression(text).old_text
         lines.append(f"{_NAME_TEXTS[name]} = {text}\n")
     return "".join(lines)
+
+
+def as_ad(record: Record) -> Ad:
+    return Ad((name, Expr(node).text) for name, node in record.attributes)
 
 
 def as_record(ad: Ad) -> Record:

@@ -36,17 +36,27 @@ PRECEDENCE = {
 _WORD_OPERATORS = {"is": "=?=", "isnt": "=!="}
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _TIMES: dict[str, type[AbsTime | RelTime]] = {"abstime": AbsTime, "reltime": RelTime}
+_TOO_LONG = f"the expression is longer than {MAX_TEXT:,} characters"
 _TOO_DEEP = f"the expression is nested more than {MAX_NESTING} deep"
 
 
 def parse(text: str, *, old: bool = False) -> Node:
     if len(text) > MAX_TEXT:
-        raise error_at(text, 0, f"the expression is longer than {MAX_TEXT:,} characters")
+        raise error_at(text, 0, _TOO_LONG)
     parser = Parser(text, old=old)
     node = parser.whole_expression()
     if parser.kind != "end":
         parser.unexpected("an operator")
     return node
+
+
+def parse_ad(text: str) -> tree.Record:
+    """One ad, each of whose attributes is held to the limits by itself."""
+    parser = Parser(text)
+    record = tree.Record(tuple(parser.attributes(outermost=True)))
+    if parser.kind != "end":
+        parser.unexpected("nothing after the ad")
+    return record
 
 
 class Parser:
@@ -88,6 +98,8 @@ class Parser:
             node = self._expression()
         except RecursionError:
             raise error_at(self.text, start, _TOO_DEEP) from None
+        if self.consumed - start > MAX_TEXT:
+            self._fail(_TOO_LONG, at=start)
         if self._tokens > MAX_NESTING and sum(1 for _ in tree.levels(node)) > MAX_NESTING:
             self._fail(_TOO_DEEP, at=start)
         return node

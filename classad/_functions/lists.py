@@ -79,6 +79,8 @@ def _extreme(items: Value, choose: Callable[[list[Value]], Value]) -> Value:
     numbers = _numbers(items)
     if isinstance(numbers, Special) or not numbers:
         return ERROR if numbers is ERROR else UNDEFINED
+    if len(numbers) == 1:
+        return numbers[0]
     return float(choose(numbers)) if float in map(type, numbers) else int(choose(numbers))
 
 
