@@ -6,6 +6,7 @@ import signal
 import sys
 
 from kuntur._cli.commands import COMMANDS, GROUPS
+from kuntur._cli.interrupts import Interrupted
 from kuntur._cli.options import HelpWanted, nearest
 from kuntur._errors import KunturError
 from kuntur._text import excerpt, printable
@@ -24,8 +25,8 @@ def main(argv: list[str] | None = None) -> int:
     try:
         status = _dispatch(words)
         sys.stdout.flush()
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+    except KeyboardInterrupt as interrupt:
+        return interrupt.status if isinstance(interrupt, Interrupted) else 128 + signal.SIGINT
     except BrokenPipeError:
         _discard_output()
         return 128 + signal.SIGPIPE

@@ -18,7 +18,8 @@ class Option(NamedTuple):
     # Where abbreviations overlap, the option that is declared first wins.
     spellings: str
     help: str
-    # What follows it: "", "EXPR", "FORMAT ATTR", or "ATTR..." for all words up to the next option.
+    # What follows it: "", "EXPR", "FORMAT ATTR", or "ATTR..." for all words up to the next option
+    # ("[ATTR...]" if there may be none).
     takes: str = ""
     # Help's name for what may follow a colon, as in -af:jr. Empty if nothing may.
     suffix: str = ""
@@ -41,6 +42,10 @@ class Option(NamedTuple):
 
 DIR = Option("dir", "the pool's folder (default: the one that `kuntur env` selected)", "DIR")
 _HELP = Option("h|elp", "show this help")
+
+# For `Syntax.refused`: options that many of HTCondor's commands have.
+NO_DEBUG = {"deb|ug": "see the daemons' logs, in the pool's folder"}
+ONE_POOL = dict.fromkeys(("pool", "name", "addr"), "choose the pool with --dir")
 
 
 class Given(NamedTuple):
@@ -142,11 +147,12 @@ class Syntax(NamedTuple):
         if equals and not option.takes:
             raise usage_error(f"{flag} takes no value", prog)
         values = [attached] if equals else []
-        wanted = len(option.takes.split())
-        open_ended = option.takes.endswith("...")
+        wanted = sum(not name.startswith("[") for name in option.takes.split())
+        open_ended = "..." in option.takes
         while rest and (not _is_option(rest[-1]) if open_ended else len(values) < wanted):
             values.append(rest.pop())
-        if len(values) < wanted:
+        # An unset shell variable must not turn the current folder into a pool.
+        if len(values) < wanted or (option is DIR and not values[0]):
             raise usage_error(f"{flag} must be followed by {option.takes}", prog)
         return Given(option.name, tuple(values), suffix)
 

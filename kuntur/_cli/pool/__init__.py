@@ -1,0 +1,1 @@
+"""The commands that start, select, check and stop a pool."""

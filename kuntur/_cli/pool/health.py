@@ -1,0 +1,54 @@
+import os
+from typing import Any
+
+from kuntur._cli.messages import counted
+from kuntur._cli.options import DIR, Syntax
+from kuntur._client.connection import NoPool
+from kuntur._pool.directory import PoolDirectory, find_pool
+from kuntur._pool.door import NoAnswer, knock
+from kuntur._pool.locks import running_pid
+from kuntur._text import printable
+
+SYNTAX = Syntax(
+    "",
+    "Ask each daemon of a pool whether it is well, and print a line for it. "
+    "The exit status is 0 only if all of them answer.",
+    [DIR],
+    ["--dir ~/pool"],
+    dashes="--",
+)
+
+_ANSWER_SECONDS = 5.0
+
+
+def main(argv: list[str], prog: str) -> int:
+    pool = find_pool(SYNTAX.parse(argv, prog).value("dir"), os.environ)
+    try:
+        master = knock(pool, "master", _ANSWER_SECONDS)
+    except NoAnswer as silence:
+        if running_pid(pool, "master") is None:
+            raise NoPool(pool) from None
+        _print_line("master", "DOWN", [silence.cause])
+        return 1
+    _print_line("master", "ok", [f"pid {master['pid']}"])
+    answered = [_check(pool, name, state) for name, state in master["daemons"].items()]
+    return 0 if all(answered) else 1
+
+
+def _check(pool: PoolDirectory, name: str, state: dict[str, Any]) -> bool:
+    notes = [f"pid {state['pid']}"] if state["pid"] else []
+    if state["restarts"]:
+        notes.append(counted(state["restarts"], "restart"))
+    if state["last_exit"]:
+        notes.append(f"last exit: {state['last_exit']}")
+    try:
+        knock(pool, name, _ANSWER_SECONDS)
+    except NoAnswer as silence:
+        _print_line(name, "DOWN", [silence.cause, *notes])
+        return False
+    _print_line(name, "ok", notes)
+    return True
+
+
+def _print_line(name: str, verdict: str, notes: list[str]) -> None:
+    print(printable(f"{name:<11} {verdict:<5} {', '.join(notes)}".rstrip()), flush=True)

@@ -1,0 +1,151 @@
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
+
+from kuntur._cli.interrupts import Interrupts
+from kuntur._cli.messages import warn
+from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Syntax
+from kuntur._cli.submit_file import FILE_OPTIONS, STANDARD_INPUT, named_file, read_submit_file
+from kuntur._errors import KunturError
+from kuntur._pool.directory import PoolDirectory, find_pool
+from kuntur._submit.description import Description
+from kuntur._submit.jobs import Cluster, Submission, build
+from kuntur.classad._expr import stored_expression
+
+SYNTAX = Syntax(
+    "[KEY=VALUE ...] [FILE | -]",
+    "Queue the jobs that a submit file describes: all of them, or none if anything is wrong. "
+    "Each KEY=VALUE is set before the file is read. With no FILE, or with -, the file is read "
+    "from standard input; as in HTCondor, - also means -verbose unless -terse is given.",
+    [
+        *FILE_OPTIONS,
+        Option("f|ile", "the submit file, whatever its name looks like", "FILE"),
+        Option("te|rse", "print only the first and last job id of each cluster"),
+        Option("v|erbose", "print each job's ad"),
+        Option("dry|-run", "queue nothing, and write the ads to FILE or -; needs no pool", "FILE"),
+        Option("max|jobs", "refuse if there would be more jobs than this", "N"),
+        Option("single|-cluster", "refuse if there would be more than one cluster"),
+        DIR,
+    ],
+    ["sweep.sub", "-terse size=10 sweep.sub", "-dry-run - sweep.sub -append request_memory=2GB"],
+    {
+        **NO_DEBUG,
+        **ONE_POOL,
+        "r|emote": ONE_POOL["pool"],
+        "sp|ool": "leave it out: files are read from where they are when a job starts",
+        "du|mp": "use -dry-run",
+        "d|isable": "make the files before submitting",
+        "fac|tory": "set max_idle or max_materialize",
+        "allow-crlf-script": "convert the script's line ends, or it cannot start",
+        "i|nteractive": "",
+        "unused": "",
+        "cap|abilities": "",
+    },
+)
+
+_MOST_DOTS = 60
+
+
+def main(argv: list[str], prog: str) -> int:
+    arguments = SYNTAX.parse(argv, prog)
+    pool = find_pool(arguments.value("dir"), os.environ)
+    description = read_submit_file(arguments, pool.read_config(os.environ, "SUBMIT"))
+    if (destination := arguments.value("dry-run")) is None:
+        _submit(pool, description, arguments)
+    else:
+        _dry_run(destination, description, arguments)
+    return 0
+
+
+def _submit(pool: PoolDirectory, description: Description, arguments: Arguments) -> None:
+    from kuntur._client.schedd import ScheddClient
+
+    transaction = ScheddClient(pool).begin_submit()
+    submission = _build(description, transaction.new_cluster, arguments)
+    clusters = submission.clusters
+    # Jobs must not be queued without their ids being printed.
+    with Interrupts():
+        transaction.commit(clusters)
+        if arguments.has("terse"):
+            _print_ranges(clusters)
+        elif arguments.has("verbose") or named_file(arguments) == STANDARD_INPUT:
+            print("Submitting job(s)")
+            _print_ads(clusters)
+        else:
+            print(f"Submitting job(s){_dots(description)}")
+            _print_counts(clusters, "submitted")
+        sys.stdout.flush()
+    # Workflow tools take the first line of either stream for the job's id.
+    warn(submission.warnings)
+
+
+def _dry_run(destination: str, description: Description, arguments: Arguments) -> None:
+    submission = _build(description, count(1).__next__, arguments)
+    ads = [_lines(ad, "=") for cluster in submission.clusters for ad in _changes(cluster)]
+    terse = arguments.has("terse")
+    if destination == "-":
+        print("" if terse else "Dry-Run job(s)")
+        print(*ads, sep="\n" if terse else ".\n", end="" if terse or not ads else ".\n")
+    else:
+        with open(destination, "wb") as file:
+            file.writelines(os.fsencode(f"\n{ad}") for ad in ads)
+        if not terse:
+            print(f"Dry-Run job(s){_dots(description)}")
+    if terse:
+        _print_ranges(submission.clusters)
+    else:
+        _print_counts(submission.clusters, "dry-run")
+    warn(submission.warnings)
+
+
+def _build(
+    description: Description, new_cluster: Callable[[], int], arguments: Arguments
+) -> Submission:
+    most = arguments.integer("maxjobs")
+    if most and description.jobs > most:
+        raise KunturError(f"this makes {description.jobs:,} jobs, and -maxjobs allows {most:,}")
+    submission = build(description, new_cluster)
+    if arguments.has("single-cluster") and len(submission.clusters) > 1:
+        raise KunturError(
+            f"this makes {len(submission.clusters)} clusters, and -single-cluster allows one",
+            remedy="give every queue statement the same executable",
+        )
+    return submission
+
+
+def _dots(description: Description) -> str:
+    return "." * min(description.jobs, _MOST_DOTS)
+
+
+def _print_ranges(clusters: Sequence[Cluster]) -> None:
+    for cluster in clusters:
+        print(f"{cluster.id}.0 - {cluster.id}.{len(cluster.procs) - 1}")
+
+
+def _print_counts(clusters: Sequence[Cluster], done: str) -> None:
+    for cluster in clusters:
+        print(f"{len(cluster.procs)} job(s) {done} to cluster {cluster.id}.")
+
+
+def _print_ads(clusters: Sequence[Cluster]) -> None:
+    for cluster in clusters:
+        for proc, own in enumerate(cluster.procs):
+            ad = {"ClusterId": str(cluster.id), "ProcId": str(proc), **cluster.common, **own}
+            print(f"** Proc {cluster.id}.{proc}:\n{_lines(dict(sorted(ad.items())), ' = ')}")
+
+
+def _changes(cluster: Cluster) -> Iterator[dict[str, str]]:
+    """As HTCondor shows a dry run: all of the first job, then how each other differs from it."""
+    first, *others = cluster.procs
+    yield {"ClusterId": str(cluster.id), **cluster.common, **first, "ProcId": "0"}
+    for proc, own in enumerate(others, 1):
+        texts = dict.fromkeys(first, "undefined") | own
+        changed = {name: text for name, text in texts.items() if text != first.get(name)}
+        yield {"ProcId": str(proc), **changed}
+
+
+def _lines(ad: dict[str, str], equals: str) -> str:
+    return "".join(
+        f"{name}{equals}{stored_expression(text).old_text}\n" for name, text in ad.items()
+    )
