@@ -11,15 +11,13 @@ from kuntur._errors import KunturError, Place
 from kuntur._job.states import JobId
 from kuntur._macros.expressions import evaluate
 from kuntur._macros.reader import Reader, Statement, located
-from kuntur._macros.table import MacroTable
+from kuntur._macros.table import Macro, MacroTable
 from kuntur._submit import keys
 from kuntur._submit.custom import custom_rules, unknown_keys
 from kuntur._submit.job import Context, Job
-from kuntur._submit.queue import Queue, read_queue
+from kuntur._submit.queue import LIMIT_KNOB, Queue, read_queue, too_many
 from kuntur._submit.rules import TEXT_RULES
 from kuntur._text import printable
-
-_LIMIT_KNOB = "MAX_JOBS_PER_SUBMISSION"
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ def read_description(
     """
     cwd = cwd.absolute()
     start = Place(printable(source))
-    reading = _Reading(MacroTable(environ, built_ins=_built_ins(source)), cwd)
+    reading = _Reading(MacroTable(environ, built_ins=_built_ins(source)), cwd, _most_jobs(config))
     overrides = [(line, Place("-append")) for line in append]
     if batch_name is not None:
         overrides.append((f"batch_name = {' '.join(batch_name.split())}", Place("-batch-name")))
@@ -91,7 +89,6 @@ def read_description(
             remedy="end the file with the line: queue",
         )
 
-    _check_limit(queues, config)
     warnings = reading.warnings + unknown_keys(queues)
     description = Description(
         [each for each in queues if each.jobs], cwd, environ, config, warnings
@@ -103,11 +100,13 @@ def read_description(
 
 
 class _Reading:
-    def __init__(self, macros: MacroTable, cwd: Path) -> None:
+    def __init__(self, macros: MacroTable, cwd: Path, most_jobs: int) -> None:
         self.macros = macros
         self.warnings: list[KunturError] = []
         self._cwd = cwd
-        self._as_last_queued: set[object] = set()
+        self._most_jobs = most_jobs
+        self._jobs = 0
+        self._as_last_queued: set[Macro] = set()
 
     def statements(self, macros: MacroTable, text: str, start: Place) -> Iterator[Statement]:
         if "\0" in text:
@@ -129,9 +128,13 @@ class _Reading:
     def queue(self, statement: Statement, macros: MacroTable) -> Queue:
         self._as_last_queued = set(self.macros)
         try:
-            return read_queue(statement, macros, self._cwd, self.warnings)
+            queue = read_queue(statement, macros, self._cwd, self._most_jobs, self.warnings)
         except KunturError as error:
             raise located(error, statement.place) from None
+        self._jobs += queue.jobs
+        if self._jobs > self._most_jobs:
+            raise too_many(f"this makes {self._jobs:,}", self._most_jobs, statement.place)
+        return queue
 
     def queues_from(self, overrides: list[tuple[str, Place]]) -> list[Queue]:
         """The command line's own queue statements, which come after all its assignments."""
@@ -183,19 +186,12 @@ def _built_ins(source: str) -> dict[str, Callable[[], str]]:
     }
 
 
-def _check_limit(queues: list[Queue], config: Config) -> None:
-    limit = evaluate(config.value(_LIMIT_KNOB) or "", Place(_LIMIT_KNOB))
-    if not isinstance(limit, int):
-        raise KunturError("it is not a number", place=Place(_LIMIT_KNOB), remedy="set it to one")
-    total = 0
-    for queue in queues:
-        total += queue.jobs
-        if total > limit:
-            raise KunturError(
-                f"this makes {total:,} jobs, and one submit may queue {limit:,}",
-                place=queue.place,
-                remedy=f"submit them in parts, or raise {_LIMIT_KNOB}",
-            )
+def _most_jobs(config: Config) -> int:
+    place = config.place(LIMIT_KNOB) or Place(LIMIT_KNOB)
+    limit = evaluate(config.value(LIMIT_KNOB) or "", place, LIMIT_KNOB)
+    if not isinstance(limit, int) or limit < 1:
+        raise KunturError(f"{LIMIT_KNOB} is not a count", place=place, remedy="write 1 or more")
+    return limit
 
 
 def _check_values(description: Description) -> None:

@@ -51,6 +51,7 @@ class Disk:
     def input(self, path: str) -> Input:
         """A readable file, or a folder of them."""
         if (found := self._inputs.get(path)) is None:
+            _check_encodable(path)
             try:
                 found = self._inputs[path] = self._measure(path)
             except OSError as error:
@@ -84,6 +85,7 @@ class Disk:
 
     def check_output(self, path: str, *, may_be_folder: bool = False) -> None:
         """Refuse a file that could not be written, even after making its missing folders."""
+        _check_encodable(path)
         if not os.access(path, os.F_OK):
             self._check_creatable(path, path)
         elif os.path.isdir(path) and not may_be_folder:
@@ -115,6 +117,17 @@ class Disk:
                 f"{path} is neither a file nor a folder", remedy="copy its contents to a file"
             )
         return Input(_file_kilobytes(path, status), None)
+
+
+def _check_encodable(path: str) -> None:
+    try:
+        if not path.isascii():
+            os.fsencode(path)
+    except UnicodeEncodeError as error:
+        raise KunturError(
+            f"{path} cannot be a file name in this locale ({error.encoding})",
+            remedy="set LC_ALL=C.UTF-8, or choose another name",
+        ) from None
 
 
 def _file_kilobytes(path: str, status: os.stat_result) -> int:

@@ -29,7 +29,7 @@ def stderr(job: Job) -> Attributes:
 
 
 def _stream(job: Job, key: str) -> str:
-    name = job.unquoted(key) or _NOWHERE
+    name = job.name_to_create(key) or _NOWHERE
     if name != _NOWHERE:
         path = _writable(job, key, name)
         if path == job.derive(_log_path):
@@ -44,7 +44,7 @@ def log(job: Job) -> Attributes:
 
 
 def _log_path(job: Job) -> str | None:
-    name = job.unquoted("log")
+    name = job.name_to_create("log")
     return _writable(job, "log", name) if name and name != _NOWHERE else None
 
 

@@ -21,6 +21,8 @@ Attributes: TypeAlias = dict[str, str]
 Rule: TypeAlias = Callable[["Job"], Attributes]
 
 TYPOGRAPHIC_QUOTE = re.compile("[\u2018\u2019\u201a\u201c\u201d\u201e]")
+_COMMENT = re.compile(r"""\s#[^"']*$""")
+_OWN_LINE = "put the comment on a line of its own"
 _COUNTERS = ("cluster", "clusterid", "process", "procid", "jobid", "step", "row", "itemindex")
 
 
@@ -54,7 +56,9 @@ class Job:
         self.written = {macro.name.lower(): (macro.name, macro.place) for macro in queue.macros}
         self.written |= {name.lower(): (name, queue.place) for name in queue.variables}
         self._names = keys.names_in_use(self.written)
-        self._constant: dict[Hashable, Any] = {}
+        self._constant: dict[Hashable, Any] = dict.fromkeys(
+            keys.SUPPORTED.keys() - self._names.keys(), ""
+        )
         self._current: dict[Hashable, Any] = {}
         self._varying_keys: set[str] = set()
         self._variations = 0
@@ -112,8 +116,8 @@ class Job:
 
     def _expand(self, key: str) -> str:
         name = self._names.get(key, key)
-        text = (self._scope.value(name) or "").strip() if name in self.written else ""
-        if key in self._varying_keys or (name in self.written and self._scope.varies(name)):
+        text = (self._scope.value(name) or "").strip()
+        if key in self._varying_keys or self._scope.varies(name):
             self._varying_keys.add(key)
             self._current[key] = text
         else:
@@ -153,11 +157,24 @@ class Job:
         text = self.text(key)
         return text[1:-1] if text[:1] == '"' == text[1:][-1:] else text
 
+    def name_to_create(self, key: str) -> str:
+        """`unquoted`, for a file whose name nothing else would find fault with."""
+        name = self.unquoted(key)
+        if "#" in name and _COMMENT.search(name):
+            self.warn(key, "what follows # is part of the file's name", _OWN_LINE, kind="name")
+        elif not name.isascii() and TYPOGRAPHIC_QUOTE.match(name):
+            self.warn(
+                key, "the file's name starts with a typographic quote", "remove it", kind="name"
+            )
+        return name
+
     def blame(self, key: str, error: KunturError) -> KunturError:
         quote = TYPOGRAPHIC_QUOTE.search(self.text(key))
         if quote and "typographic" not in error.cause:
             cause = f"{error.cause} ({quote[0]} is a typographic quote)"
             return self.refusal(key, cause, "if a word processor put it there, retype it")
+        if _COMMENT.search(self.text(key)):
+            return self.refusal(key, "a comment cannot follow a value", _OWN_LINE)
         return self.refusal(key, error.cause, error.remedy)
 
     def refusal(self, key: str, cause: str, remedy: str) -> KunturError:

@@ -156,8 +156,14 @@ def arguments(job: Job) -> Attributes:
 
 def environment(job: Job) -> Attributes:
     _command_text(job, "environment")
-    variables = job.derive(_inherited) | job.read("environment", words.written_environment)
-    return {"Environment": literal(words.join_environment(variables))}
+    own = job.read("environment", words.written_environment)
+    entries = job.derive(_inherited) | _entries(own)
+    return {"Environment": literal(" ".join([entries[name] for name in sorted(entries)]))}
+
+
+def _entries(variables: dict[str, str]) -> dict[str, str]:
+    """Each is quoted on its own, so that those which every job inherits are quoted once."""
+    return {name: words.join_environment({name: value}) for name, value in variables.items()}
 
 
 def _inherited(job: Job) -> dict[str, str]:
@@ -172,11 +178,9 @@ def _inherited(job: Job) -> dict[str, str]:
     def matches(name: str, patterns: list[str]) -> bool:
         return any(fnmatch.fnmatchcase(name.lower(), pattern) for pattern in patterns)
 
-    return {
-        name: value
-        for name, value in job.context.environ.items()
-        if name and matches(name, wanted) and not matches(name, unwanted)
-    }
+    environ = job.context.environ
+    names = [name for name in environ if matches(name, wanted) and not matches(name, unwanted)]
+    return _entries({name: environ[name] for name in names if name})
 
 
 def _command_text(job: Job, key: str) -> str:

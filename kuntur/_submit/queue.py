@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,12 +19,16 @@ from kuntur._macros.table import MacroTable
 from kuntur._submit.table import Table, listed_items, read_table
 from kuntur._text import excerpt, printable, read_text
 
+LIMIT_KNOB = "MAX_JOBS_PER_SUBMISSION"
+
 _FORMS = "write queue N, queue NAME in (A, B), queue NAMES from FILE or queue NAME matching *.dat"
 _KEYWORD = re.compile(r"(?:^|(?<=[\s,]))(in|from|matching)(?=[\s(\[]|$)", re.IGNORECASE)
 _VARIABLE = re.compile(r"\+?[A-Za-z_][A-Za-z0-9_.]*")
 _WORD = re.compile(r'(?:"[^"]*"(?![^\s,])|[^\s,]+)')
 _NUMBER = r"\s*(-?[0-9]{1,18})?\s*"
 _SLICE = re.compile(rf"\[{_NUMBER}:{_NUMBER}(?::{_NUMBER})?\]\s*")
+_ROW = re.compile(r"^[^\w#\n]*\w", re.MULTILINE)
+_MOST_HEADING_LINES = 100
 _QUALIFIERS = {
     "matching": re.compile(r"(files|dirs|any)\b(?=[\s(\[])\s*", re.IGNORECASE),
     "from": re.compile(r"(table)(?:\s+|(?=\())", re.IGNORECASE),
@@ -53,7 +58,7 @@ class Queue:
 
 
 def read_queue(
-    statement: Statement, macros: MacroTable, cwd: Path, notices: list[KunturError]
+    statement: Statement, macros: MacroTable, cwd: Path, most_jobs: int, notices: list[KunturError]
 ) -> Queue:
     """Errors that it raises are about the statement, unless they have a line."""
     text = Scope(macros).expand(statement.rest).strip()
@@ -69,7 +74,14 @@ def read_queue(
         raise KunturError(f"nothing follows `{form}`", remedy=_FORMS)
     names = variables or ["Item"]
     if form == "from":
-        table = _from(rest, statement, None if qualifier else names, cwd, macros)
+        columns = None if qualifier else names
+        if rest.startswith("("):
+            table = _listed(rest, statement, columns)
+        else:
+            content, source = _content(rest, cwd, macros)
+            if chosen == slice(None):
+                _refuse_far_too_many(content, source, most_jobs)
+            table = read_table(content, source, columns)
     else:
         words = _words(_list(rest, statement))
         if form == "matching":
@@ -95,7 +107,8 @@ def _count(text: str) -> int:
     if isinstance(count, float) and count.is_integer():
         count = int(count)
     if type(count) is not int or count < 0:
-        raise KunturError(f"{excerpt(text.strip())} is not a number of jobs", remedy=_FORMS)
+        remedy = "put the comment on a line of its own" if "#" in text else _FORMS
+        raise KunturError(f"{excerpt(text.strip())} is not a number of jobs", remedy=remedy)
     return count
 
 
@@ -146,25 +159,39 @@ def _words(lines: list[Line]) -> list[Line]:
     return [Line(word, line.place) for line in lines for word in _WORD.findall(line.text)]
 
 
-def _from(
-    source: str, statement: Statement, names: Sequence[str] | None, cwd: Path, macros: MacroTable
-) -> Table:
-    if source.startswith("("):
-        if names is None:
-            raise KunturError(
-                "`from table` takes only a file or a command, and no options",
-                remedy="write queue NAMES from FILE, which finds the separator and the header",
-            )
-        return listed_items([line for line in _list(source, statement) if line.text], names)
+def _listed(text: str, statement: Statement, names: Sequence[str] | None) -> Table:
+    if names is None:
+        raise KunturError(
+            "`from table` takes only a file or a command, and no options",
+            remedy="write queue NAMES from FILE, which finds the separator and the header",
+        )
+    return listed_items([line for line in _list(text, statement) if line.text], names)
+
+
+def _content(source: str, cwd: Path, macros: MacroTable) -> tuple[str, str]:
+    """The text of a file or of a command's output, and what to call it."""
     if source.endswith("|"):
         from kuntur._macros.commands import command_output
 
         command = source.removesuffix("|").strip()
-        text = command_output(command, cwd, macros.environ)
-        return read_table(text, f"output of {excerpt(command)}", names)
+        return command_output(command, cwd, macros.environ), f"output of {excerpt(command)}"
     source = source.strip('"')
     path = Path("/dev/stdin") if source == "-" else cwd / source
-    return read_table(read_text(path, "list of items"), printable(source), names)
+    return read_text(path, "list of items"), printable(source)
+
+
+def _refuse_far_too_many(content: str, source: str, most_jobs: int) -> None:
+    """Counting rows takes far less time and memory than splitting them."""
+    if next(islice(_ROW.finditer(content), most_jobs + _MOST_HEADING_LINES, None), None):
+        raise too_many(f"{source} has more items than that", most_jobs)
+
+
+def too_many(found: str, most_jobs: int, place: Place | None = None) -> KunturError:
+    return KunturError(
+        f"one submit may queue {most_jobs:,} jobs, and {found}",
+        place=place,
+        remedy=f"submit them in parts, or raise {LIMIT_KNOB}",
+    )
 
 
 def _matches(patterns: list[Line], kind: str, cwd: Path, notices: list[KunturError]) -> list[Line]:

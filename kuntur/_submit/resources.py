@@ -66,7 +66,7 @@ def _default_requests(job: Job) -> Attributes:
             try:
                 attributes[f"Request{resource.name}"] = amount(text, resource.unit)
             except KunturError as error:
-                error.place = Place(knob)
+                error.place = job.context.config.place(knob) or Place(knob)
                 raise
     return attributes
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from kuntur._errors import KunturError, Place
 from kuntur._macros.lines import Line
+from kuntur._text import printable
 
 _UNIT_SEPARATOR = "\x1f"
 _DELIMITERS = "\t,;"
@@ -16,7 +17,8 @@ _QUOTED = r'"((?:[^"]++|"")*+)"'
 _QUOTED_FIELD = re.compile(_QUOTED)
 # Where commas are decimal points, spreadsheets separate with semicolons.
 _SEMICOLON_FIRST = re.compile(rf"(?:{_QUOTED}|\d,\d|[^,;])*+;")
-_BLANK = re.compile(r'(?:[\s,;]|"")*+')
+# An empty row, or the fence around a table that was copied from Markdown.
+_BLANK = re.compile(r'(?:[\s,;]|"")*+|```\w*\s*')
 _COMMENT = re.compile(r"#+(?:\s|$)")
 _DELIMITER_HINT = re.compile(r"sep=(.)", re.IGNORECASE)
 _LOOSE_SEPARATOR = re.compile(r"\s*,\s*|\s+")
@@ -66,7 +68,22 @@ def read_table(text: str, source: str, names: Sequence[str] | None) -> Table:
         columns = [column.lower() for column in header.columns]
         wanted = [columns.index(name.lower()) for name in names]
         rows = [(place, [fields[column] for column in wanted]) for place, fields in rows]
-    return Table(names, rows, notices)
+    return Table(names, rows, notices + _odd_ends(rows, names))
+
+
+def _odd_ends(rows: list[tuple[Place, list[str]]], names: Sequence[str]) -> list[KunturError]:
+    """A title, a row of units or a total has gaps where the rows of data have none."""
+    if not _most([all(fields) for _, fields in rows[:_SAMPLE_ROWS]]):
+        return []
+    return [
+        KunturError(
+            f"this row makes a job with no value for {printable(names[fields.index('')])}",
+            place=place,
+            remedy="if it is a title or a total, remove it",
+        )
+        for place, fields in (rows[0], rows[-1])
+        if not all(fields)
+    ]
 
 
 def _data_lines(text: str, source: str) -> tuple[list[Line], list[KunturError]]:
@@ -137,7 +154,7 @@ def _most(answers: list[bool]) -> bool:
 
 
 def _fields(line: Line, delimiter: str | None, width: int) -> list[str]:
-    if delimiter is None:
+    if delimiter is None or _UNIT_SEPARATOR in line.text:
         return _loose_fields(line.text, width)
     # A spreadsheet writes every comma, so a row with too few was typed, and may use spaces.
     if line.text.count(delimiter) >= (width - 1 if delimiter == "," else min(1, width - 1)):

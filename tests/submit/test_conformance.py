@@ -8,8 +8,9 @@ import pytest
 from kuntur._text import read_text
 from kuntur.classad._expr import expression
 
-LINES = (Path(__file__).parents[1] / "data/conformance/submit.jsonl").read_text().splitlines()
-CASES = [json.loads(line) for line in LINES]
+HERE = Path(__file__).parent
+FILES = (HERE.parent / "data/conformance/submit.jsonl", HERE / "more_cases.jsonl")
+CASES = [json.loads(line) for file in FILES for line in file.read_text().splitlines()]
 
 
 def command_line(argv):

@@ -68,6 +68,8 @@ def _files(folder):
         ("output = x\nlog = ./x", "also the event log"),
         ("error = data/new/err", "data is not a folder"),
         ("error = " + "x" * 256, "at most 255 bytes"),
+        ("error = \ud800", "cannot be a file name"),
+        ("input = \ud800", "cannot be a file name"),
         ("log = /proc/new/log", "may not create files in /proc"),
         ("log = /proc/version", "read-only"),
     ],

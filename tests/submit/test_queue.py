@@ -49,7 +49,7 @@ def test_forms(folder, statement, expected):
         ("queue x from gone.txt", "gone.txt: the list of items does not exist"),
         ("queue x from false |", "job.sub:2: the command 'false' failed"),
         ("# \0\nqueue", "job.sub:2: there is a NUL"),
-        ("queue 999999\nqueue 999999999999", "job.sub:3: this makes 1,000,000,999,998 jobs"),
+        ("queue 999999\nqueue 999999999999", "job.sub:3: one submit may queue 1,000,000 jobs"),
     ],
 )
 def test_refusals(folder, statement, message):
@@ -60,6 +60,8 @@ def test_the_limit_on_jobs_is_a_knob(folder):
     folder.environ["_CONDOR_MAX_JOBS_PER_SUBMISSION"] = "2"
     assert len(folder.ads(HEAD + "queue 2")) == 2
     assert "may queue 2" in folder.refusal(HEAD + "queue 3")
+    assert "more items than that" in folder.refusal(HEAD + "queue from seq 200 |")
+    assert len(folder.ads(HEAD + "queue from [:2] seq 200 |")) == 2
 
 
 def test_no_jobs_take_no_cluster(folder):

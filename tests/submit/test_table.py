@@ -21,6 +21,7 @@ def rows(text, names="city n", source="items.csv"):
         "New York\t1\nLima\t2\n",
         "New York , 1 \n\n,,\n Lima ,2,,\n",
         "sep=|\nNew York|1\nLima|2\n",
+        "```csv\nNew York,1\nLima,2\n```\n",
         "# places\nNew York,1\nLima,2\n",
         "City,N\nNew York,1\nLima,2\n",
         '"city";"n";;\nNew York;1;;\nLima;2;;\n',
@@ -67,6 +68,14 @@ def test_one_variable_takes_the_whole_line():
 def test_a_header_gets_a_notice():
     (notice,) = read_table("\ncity,n\nLima,2", "items.csv", ["city", "n"]).notices
     assert str(notice).startswith("items.csv:2: this line names the columns")
+
+
+def test_a_title_and_a_total_get_a_notice():
+    notices = read_table("Cities,\na,1\nb,2\nc,3\n,6", "items.csv", ["city", "n"]).notices
+    assert [(notice.place.line, notice.cause.split()[-1]) for notice in notices] == [
+        (1, "n"),
+        (5, "city"),
+    ]
 
 
 def test_a_cell_with_a_line_break_is_refused():
