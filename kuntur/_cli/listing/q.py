@@ -1,0 +1,157 @@
+"""`kuntur q`, which is also condor_q."""
+
+import time
+from typing import TYPE_CHECKING
+
+from kuntur._cli.listing import views
+from kuntur._cli.listing.output import emit, row_limit, screen_width, stamped
+from kuntur._cli.messages import warn
+from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Syntax
+from kuntur._cli.selection import CONSTRAINT, chosen_pool, select_jobs
+from kuntur._client.schedd import ScheddClient
+from kuntur._errors import KunturError
+from kuntur._job.states import JobStatus
+from kuntur._pool.directory import PoolDirectory
+from kuntur.classad._values import literal
+from kuntur.v1.schedd_pb2 import Selection
+
+if TYPE_CHECKING:
+    from kuntur._cli.listing.report import Layout
+
+_ANALYSIS = "try a job's requirements with `kuntur status -constraint`"
+_FIELDS = "choose columns with -af or -format"
+
+SYNTAX = Syntax(
+    "[CLUSTER | CLUSTER.PROC | USER]...",
+    "List the jobs in the queue: your own, or those that the words name. A row stands for a "
+    "batch, which is a cluster or all of a user's jobs with one batch_name.\n\n"
+    "With -nobatch, ST is I for idle, R for running, H for held, C for completed and X for "
+    "removed; RUN_TIME is that of the latest run, and SIZE is peak memory in MB. Jobs that have "
+    "left the queue are in `kuntur history`.",
+    [
+        CONSTRAINT,
+        Option("all|users", "everyone's jobs, not only yours"),
+        Option("sub|mitter", "the jobs of this user or accounting group", "NAME"),
+        Option("g|lobal", "say only that the queue is empty if it is, and name other schedds"),
+        Option("ho|ld he|ld", "only held jobs, with the reasons"),
+        Option("r|un", "only running jobs, with their slots"),
+        Option("id|le", "only idle jobs, with their requests"),
+        Option("lim|it", "at most so many jobs", "N"),
+        Option("ba|tch", "a row for each batch (the default)"),
+        Option("nob|atch", "a row for each job"),
+        Option("tot|als", "only the totals"),
+        *views.OPTIONS,
+        DIR,
+    ],
+    ["", "-hold", "12 -af:j JobStatus RemoteHost", "-constraint 'RequestCpus > 4' -nobatch"],
+    refused={
+        "an|alyze": _ANALYSIS,
+        "bet|ter-analyze": _ANALYSIS,
+        "rev|erse-analyze": _ANALYSIS,
+        "unm|atchable": _ANALYSIS,
+        "mach|ine": _ANALYSIS,
+        "mcon|straint": _ANALYSIS,
+        "slot|ads": _ANALYSIS,
+        "userp|rios": "",
+        "nouser|prios": "",
+        "verb|ose": "",
+        **ONE_POOL,
+        "sch|edd-constraint": ONE_POOL["name"],
+        "da|g": "",
+        "joba|ds": "",
+        "userl|og": "",
+        "fac|tory": "",
+        "jobs|et": "",
+        "autoc|luster": "see `kuntur status -subsystem Demand -long`",
+        "hold-|codes": "use -hold",
+        "cpu|time": _FIELDS,
+        "cur|rentrun": "RUN_TIME is always that of the latest run",
+        "cum|ulative-time": _FIELDS,
+        "goo|dput": _FIELDS,
+        "io": _FIELDS,
+        "pr|int-format": _FIELDS,
+        "gr|id": "",
+        "str|eam-results": "-af, -format, -long and -json always stream",
+        "ex|pert": "",
+        **NO_DEBUG,
+        "vers|ion": "run `kuntur version`",
+    },
+)
+
+_STATUSES = {"hold": JobStatus.HELD, "run": JobStatus.RUNNING, "idle": JobStatus.IDLE}
+
+
+def main(argv: list[str], prog: str) -> int:
+    arguments = SYNTAX.parse(argv, prog)
+    view = views.chosen_view(arguments, jobs=True)
+    selection, limit = _selection(arguments), row_limit(arguments)
+    if view and arguments.has("totals"):
+        raise KunturError("-totals prints no jobs", remedy="leave out -totals or the format")
+    pool = chosen_pool(arguments)
+    schedd = ScheddClient(pool)
+    user = ""
+    if not (arguments.words or arguments.has("allusers") or arguments.has("submitter")):
+        user = schedd.connection.about("user")
+        selection.owners.append(user)
+    if view:
+        projection = view.projection()
+        jobs = schedd.query(selection, projection, limit)
+        emit(view.write(stamped(jobs, projection, "ServerTime", time.time())))
+    else:
+        _report(arguments, schedd, selection, user)
+    if arguments.has("global"):
+        _name_other_schedds(pool, schedd.connection.about("name"))
+    return 0
+
+
+def _selection(arguments: Arguments) -> Selection:
+    constraints = arguments.values("constraint")
+    if statuses := [status for name, status in _STATUSES.items() if arguments.has(name)]:
+        constraints.append(" || ".join(f"JobStatus == {status.value}" for status in statuses))
+    selection = select_jobs(arguments.words, constraints)
+    if (submitter := arguments.value("submitter")) is not None:
+        theirs = f"member({literal(submitter)}, {{Owner, User, AccountingGroup}})"
+        selection.constraint = f"({selection.constraint or 'true'}) && {theirs}"
+    return selection
+
+
+def _layout(arguments: Arguments) -> "Layout":
+    if arguments.has("totals"):
+        return "totals"
+    grouping = [use.name for use in arguments.given if use.name in ("batch", "nobatch")]
+    if grouping[-1:] == ["batch"]:
+        return "batch"
+    layouts: tuple[Layout, ...] = ("hold", "run", "idle")
+    statuses = [layout for layout in layouts if arguments.has(layout)]
+    if len(statuses) == 1:
+        return statuses[0]
+    return "nobatch" if grouping or statuses else "batch"
+
+
+def _report(arguments: Arguments, schedd: ScheddClient, selection: Selection, user: str) -> None:
+    from kuntur._cli.listing.report import COUNTED, Report
+
+    report = Report(_layout(arguments), time.time(), screen_width(arguments))
+    limit = row_limit(arguments)
+    jobs = list(schedd.query(selection, report.attributes(), limit))
+    if arguments.has("global") and not jobs and not any(schedd.query(Selection(), COUNTED, 1)):
+        print("All queues are empty")
+        return
+    others = []
+    if report.has_totals:
+        # After a query for all of one user's jobs, there is no need to fetch them again.
+        all_mine = user and not selection.constraint and not limit
+        rest = Selection(constraint=f"Owner =!= {literal(user)}" if all_mine else "")
+        others = list(schedd.query(rest, COUNTED))
+    about = schedd.connection.about
+    emit(report.write(f"{about('name')} : <{about('address')}>", jobs, others, user))
+
+
+def _name_other_schedds(pool: PoolDirectory, ours: str) -> None:
+    from kuntur._client.collector import CollectorClient
+
+    others = CollectorClient(pool).query("Scheduler", f"Name =!= {literal(ours)}", ["Name"])
+    warn(
+        KunturError(f"the jobs of {ad.string('Name')} are not listed", remedy="ask on its machine")
+        for ad in others
+    )

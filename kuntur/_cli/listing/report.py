@@ -1,0 +1,68 @@
+"""What condor_q shows to people: a banner, a table and totals."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple, TypeAlias
+
+from kuntur._cli.listing import batches
+from kuntur._cli.listing.jobs import (
+    HELD_COLUMNS,
+    IDLE_COLUMNS,
+    queue_columns,
+    running_columns,
+    total_line,
+)
+from kuntur._cli.listing.table import Column, attributes_read, table
+from kuntur._cli.listing.views import job_id
+from kuntur._text import printable
+from kuntur.classad._ad import Ad
+
+Layout: TypeAlias = Literal["batch", "nobatch", "hold", "run", "idle", "totals"]
+
+# What the totals read of every job in the queue.
+COUNTED = ("ClusterId", "ProcId", "Owner", "JobStatus")
+
+
+class Report(NamedTuple):
+    layout: Layout
+    now: float
+    screen: int | None = None
+
+    @property
+    def has_totals(self) -> bool:
+        return self.layout not in ("run", "idle")
+
+    def attributes(self) -> list[str]:
+        own = batches.ATTRIBUTES if self.layout == "batch" else attributes_read(self._columns())
+        return list(dict.fromkeys([*COUNTED, *own]))
+
+    def write(
+        self, schedd: str, jobs: Sequence[Ad], others: Sequence[Ad], user: str = ""
+    ) -> Iterator[str]:
+        """`others` holds the queue's other jobs, and may repeat some of `jobs`.
+
+        Given a `user`, their jobs have a total of their own.
+        """
+        stamp = time.strftime("%m/%d/%y %H:%M:%S", time.localtime(self.now))
+        yield f"\n\n-- Schedd: {printable(schedd)} @ {stamp}\n"
+        queue = list({job_id(job): job for job in (*others, *jobs)}.values()) if others else jobs
+        if self.layout == "batch":
+            yield from batches.batch_table(jobs, queue, self.screen)
+        elif columns := self._columns():
+            yield from table(columns, jobs, self.screen)
+        if not self.has_totals:
+            return
+        if self.layout != "totals":
+            yield "\n"
+        yield total_line("query", jobs)
+        if user:
+            yield total_line(printable(user), (job for job in queue if job.string("Owner") == user))
+        yield total_line("all users", queue) + "\n"
+
+    def _columns(self) -> list[Column[Ad]]:
+        return {
+            "nobatch": queue_columns(self.now),
+            "run": running_columns(self.now),
+            "hold": HELD_COLUMNS,
+            "idle": IDLE_COLUMNS,
+        }.get(self.layout, [])

@@ -1,0 +1,157 @@
+"""Tables of slots and of the machines that they are part of."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from kuntur._cli.listing.table import (
+    MISSING,
+    Column,
+    age_column,
+    number_column,
+    shown,
+    text_column,
+    totals,
+)
+from kuntur.classad._ad import Ad
+
+STATE_ATTRIBUTES = ("Arch", "OpSys", "State", "Activity")
+
+_STATE_HEADINGS = (
+    *("Total", "Owner", "Claimed", "Unclaimed", "Matched", "Preempting"),
+    *(" Drain", "Backfill", "BkIdle"),
+)
+_STATE_PLACES = {
+    state: place
+    for place, state in enumerate(
+        ("Owner", "Claimed", "Unclaimed", "Matched", "Preempting", "Drained", "Backfill"), 1
+    )
+}
+_STATE_LETTERS = {"Drained": "D", "Backfill": "F"}
+_ACTIVITY_LETTERS = {"Benchmarking": "e"}
+_SHORT_ARCHES = {"X86_64": "x64", "INTEL": "x86"}
+
+_NAME = text_column("Name", "Name", 18, elastic=True)
+_OPSYS = text_column("OpSys", "OpSys", 10)
+_ARCH = text_column("Arch", "Arch", 6)
+_LOAD = number_column("LoadAv", "LoadAvg", decimals=3)
+
+CLAIMED_COLUMNS = [
+    _NAME,
+    _OPSYS,
+    _ARCH,
+    _LOAD,
+    text_column("RemoteUser", "RemoteUser", 20),
+    text_column("ClientMachine", "ClientMachine"),
+]
+
+
+def slot_columns(now: float) -> list[Column[Ad]]:
+    return [
+        _NAME,
+        _OPSYS,
+        _ARCH,
+        text_column("State", "State", 9),
+        text_column("Activity", "Activity"),
+        _LOAD,
+        number_column("Mem", "Memory", 4),
+        age_column("ActvtyTime", "EnteredCurrentActivity", now),
+    ]
+
+
+def platform(slot: Ad) -> str:
+    return f"{shown(slot, 'Arch')}/{shown(slot, 'OpSys')}"
+
+
+def short_platform(slot: Ad) -> str:
+    arch = shown(slot, "Arch")
+    return f"{_SHORT_ARCHES.get(arch, arch)}/{slot.string('OpSysAndVer') or shown(slot, 'OpSys')}"
+
+
+def state_totals(slots: Iterable[Ad], label: Callable[[Ad], str] = platform) -> Iterator[str]:
+    counts: dict[str, list[int]] = {}
+    for slot in slots:
+        row = counts.setdefault(label(slot), [0] * len(_STATE_HEADINGS))
+        row[0] += 1
+        state = slot.string("State")
+        if state == "Backfill" and slot.string("Activity") == "Idle":
+            row[-1] += 1
+        elif state in _STATE_PLACES:
+            row[_STATE_PLACES[state]] += 1
+    return totals(counts, _STATE_HEADINGS)
+
+
+def machine_name(slot: Ad) -> str:
+    return slot.string("Machine") or slot.string("Name").rpartition("@")[2]
+
+
+def machines(slots: Iterable[Ad]) -> list[list[Ad]]:
+    grouped = defaultdict(list)
+    for slot in slots:
+        grouped[machine_name(slot)].append(slot)
+    return list(grouped.values())
+
+
+def _jobs_slots(slots: Sequence[Ad]) -> list[Ad]:
+    """Those that can run a job, which a partitionable slot never does itself."""
+    return [slot for slot in slots if not slot.is_true("PartitionableSlot")]
+
+
+def _sum(slots: Iterable[Ad], name: str) -> float:
+    """A partitionable slot shows only what is left of it, so a machine is the sum of its slots."""
+    return sum(slot.real(name) for slot in slots)
+
+
+def _free(slots: Iterable[Ad], name: str) -> float:
+    return _sum((slot for slot in slots if slot.string("State") == "Unclaimed"), name)
+
+
+def _load_per_cpu(slots: Sequence[Ad]) -> str:
+    load = slots[0].real("TotalLoadAvg", _sum(slots, "LoadAvg"))
+    return f"{load / (_sum(slots, 'Cpus') or 1):.2f}"
+
+
+def _state_code(slots: Sequence[Ad]) -> str:
+    """A letter for the state and one for the activity, or a star where slots differ."""
+    # A partitionable slot with no cores left says nothing about the machine.
+    telling = [slot for slot in slots if slot.real("Cpus")] or slots
+    states = {shown(slot, "State") for slot in telling}
+    activities = {shown(slot, "Activity") for slot in telling}
+    return _letter(states, _STATE_LETTERS) + _letter(activities, _ACTIVITY_LETTERS).lower()
+
+
+def _letter(words: set[str], exceptions: dict[str, str]) -> str:
+    word, *others = words
+    return "*" if others else exceptions.get(word, word[0])
+
+
+def _starts_per_minute(slots: Sequence[Ad]) -> str:
+    """RecentJobStarts covers twenty minutes."""
+    counted = [slot for slot in slots if not slot.is_true("DynamicSlot") and _RECENT in slot]
+    return f"{_sum(counted, _RECENT) / 20:.2f}" if counted else MISSING
+
+
+def _largest_slot(slots: Sequence[Ad]) -> str:
+    sizes = [slot.real("Memory") for slot in _jobs_slots(slots)]
+    return f"{max(sizes) / 1024:.2f}" if sizes else MISSING
+
+
+def _figure(heading: str, cell: Callable[[list[Ad]], str], reads: str) -> Column[list[Ad]]:
+    return Column(heading, cell, reads, right=True)
+
+
+_RECENT = "RecentJobStarts"
+
+MACHINE_COLUMNS: list[Column[list[Ad]]] = [
+    Column("Machine", lambda slots: machine_name(slots[0]), "Machine Name", 12, elastic=True),
+    Column("Platform", lambda slots: short_platform(slots[0]), "Arch OpSys OpSysAndVer"),
+    _figure("Slots", lambda slots: str(len(_jobs_slots(slots))), "PartitionableSlot"),
+    _figure("Cpus", lambda slots: f"{_sum(slots, 'Cpus'):.0f}", "Cpus"),
+    _figure("Gpus", lambda slots: f"{_sum(slots, 'GPUs'):.0f}", "GPUs"),
+    _figure(" TotalGb", lambda slots: f"{_sum(slots, 'Memory') / 1024:.2f}", "Memory"),
+    _figure("FreCpu", lambda slots: f"{_free(slots, 'Cpus'):.0f}", "State Cpus"),
+    _figure(" FreeGb", lambda slots: f"{_free(slots, 'Memory') / 1024:.2f}", "State Memory"),
+    _figure(" CpuLoad", _load_per_cpu, "TotalLoadAvg LoadAvg Cpus"),
+    _figure("ST", _state_code, "State Activity Cpus"),
+    _figure("Jobs/Min", _starts_per_minute, f"{_RECENT} DynamicSlot"),
+    _figure("MaxSlotGb", _largest_slot, "Memory PartitionableSlot"),
+]

@@ -1,0 +1,215 @@
+"""`kuntur status`, which is also condor_status."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from kuntur._cli.listing import daemons, order, slots, views
+from kuntur._cli.listing.fields import Field
+from kuntur._cli.listing.output import emit, row_limit, screen_width, stamped
+from kuntur._cli.listing.table import Column, attributes_read, spaced, table
+from kuntur._cli.listing.views import View
+from kuntur._cli.messages import complain
+from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Syntax
+from kuntur._cli.selection import CONSTRAINT, all_of, chosen_pool
+from kuntur._client.collector import CollectorClient
+from kuntur._errors import KunturError
+from kuntur._text import excerpt
+from kuntur.classad._ad import Ad
+from kuntur.classad._values import literal
+
+_FILTER = "use -constraint"
+_FIELDS = "choose columns with -af or -format"
+
+SYNTAX = Syntax(
+    "[NAME | MACHINE]...",
+    "List the pool's slots, or other ads that the collector holds. Words choose ads by name or "
+    "by machine, with or without the domain.\n\n"
+    "A machine offers one partitionable slot, such as slot1, which shows what is still free. "
+    "Jobs run in dynamic slots that are carved from it, such as slot1_3.",
+    [
+        CONSTRAINT,
+        Option("av|ail", "only slots that are unclaimed and have a core free"),
+        Option("cl|aimed r|un", "only claimed slots, with their users"),
+        Option("com|pact", "a row for each machine"),
+        Option("t|otals", "only the totals"),
+        Option("so|rt", "order by this expression; repeat it to break ties", "EXPR"),
+        Option("lim|it", "at most so many ads", "N"),
+        Option("sl|ot start|d", "list slots (the default)"),
+        Option("sc|hedd", "list schedds"),
+        Option("subm|itters submittors", "list the users who have jobs"),
+        Option("n|egotiator", "list negotiators"),
+        Option("col|lector", "list collectors"),
+        Option("m|aster", "list masters"),
+        Option("any", "list ads of every type"),
+        Option("ge|neric", "list ads of types that are not the daemons' own"),
+        Option("subs|ystem", "list ads with this MyType", "TYPE"),
+        *views.OPTIONS,
+        DIR,
+    ],
+    ["", "-compact", "-constraint 'Memory >= 8192' -af Name Cpus Memory", "-submitters"],
+    refused={
+        **ONE_POOL,
+        "dire|ct": "give the machine's name without it",
+        "ab|sent": _FILTER,
+        "gp|us": "use -constraint 'GPUs > 0'",
+        "ja|va": _FILTER,
+        "vm": _FILTER,
+        "off|line": _FILTER,
+        "br|oken": _FILTER,
+        "ser|ver": _FIELDS,
+        "state": _FIELDS,
+        "pr|int-format": _FIELDS,
+        "nat|ural": "names are always in natural order",
+        "ver|sion": "run `kuntur version`",
+        "ad|s": "",
+        "ann|ex": "",
+        "annex-|name": "",
+        "annex-s|lots": "",
+        "ck|ptsrvr": "",
+        "cod": "",
+        "da|ta": "",
+        "def|rag": "",
+        **NO_DEBUG,
+        "dia|gnose": "",
+        "ex|pert": "",
+        "gr|id": "",
+        "lic|ense": "",
+        "lvm": "",
+        "mer|ge": "",
+        "sn|apshot": "",
+        "stati|stics": "",
+        "sto|rage": "",
+        "tar|get": "",
+    },
+)
+
+_SLOT = "machine"
+# The MyType, in lower case, that each option and each word after -subsystem stands for.
+_TYPES = {
+    "slot": _SLOT,
+    "startd": _SLOT,
+    "schedd": "scheduler",
+    "submitters": "submitter",
+    "negotiator": "negotiator",
+    "collector": "collector",
+    "master": "daemonmaster",
+    "any": "",
+    "generic": "",
+}
+_OWN_TYPES = sorted({*_TYPES.values(), "demand"} - {""})
+_SLOT_FILTERS = {
+    "avail": 'State == "Unclaimed" && Cpus > 0',
+    "claimed": 'State == "Claimed"',
+}
+
+
+class _Layout(NamedTuple):
+    columns: Sequence[Column[Ad]]
+    totals: Callable[[Sequence[Ad]], Iterator[str]] | None = None
+    # What the totals read beyond the columns.
+    counted: Sequence[str] = ()
+
+
+def main(argv: list[str], prog: str) -> int:
+    arguments = SYNTAX.parse(argv, prog)
+    ad_type, now = _ad_type(arguments), time.time()
+    chosen = views.chosen_view(arguments, jobs=False)
+    if chosen and arguments.has("totals"):
+        raise KunturError("-totals prints no ads", remedy="leave out -totals or the format")
+    collector = CollectorClient(chosen_pool(arguments))
+    if chosen:
+        view = chosen
+    elif arguments.has("compact"):
+        view = View(["Machine", "Name"], lambda ads: _compact(arguments, collector, list(ads)))
+    else:
+        view = table_view(ad_type, arguments, now)
+    sort = [Field(text, "-sort") for text in arguments.values("sort")]
+    needs = [field.attributes() for field in sort]
+    extra = [name for names in needs for name in names or ()]
+    projection = [] if None in needs else view.projection(*order.ATTRIBUTES, *extra)
+    limit = row_limit(arguments)
+    found = collector.query(ad_type, _constraint(arguments), projection, 0 if sort else limit)
+    ads = order.ordered(stamped(found, projection, "MyCurrentTime", now), sort)[: limit or None]
+    if ads or chosen:
+        emit(view.write(ads))
+    elif arguments.words:
+        complain(f"{prog}: nothing matches {excerpt(' '.join(arguments.words))}")
+    return 0
+
+
+def _ad_type(arguments: Arguments) -> str:
+    words = [use.name for use in arguments.given if use.name in _TYPES]
+    words += [word.lower() for word in arguments.values("subsystem")]
+    if len(set(words)) > 1 and "generic" in words:
+        words.remove("generic")  # `-generic -subsystem TYPE` means that type.
+    types = {_TYPES.get(word, word) for word in words} or {_SLOT}
+    if len(types) > 1:
+        raise KunturError("the options ask for several types of ad", remedy="give one, or -any")
+    [ad_type] = types
+    for option in (*_SLOT_FILTERS, "compact"):
+        if arguments.has(option) and ad_type != _SLOT:
+            raise KunturError(f"-{option} is only for slots", remedy="leave it out")
+    return ad_type
+
+
+def _constraint(arguments: Arguments) -> str:
+    clauses = [all_of(arguments.values("constraint"))]
+    clauses += [clause for option, clause in _SLOT_FILTERS.items() if arguments.has(option)]
+    if arguments.has("compact") and not arguments.has("claimed"):
+        clauses.append("DynamicSlot =!= true")
+    if arguments.has("generic") and not arguments.has("subsystem"):
+        clauses.append(f"!member(MyType, {literal(_OWN_TYPES)})")
+    # An ad need not have a Machine, and `undefined || true` is true.
+    clauses.append(" || ".join(_named(word) for word in arguments.words))
+    return " && ".join(f"({clause})" for clause in clauses if clause)
+
+
+def _named(word: str) -> str:
+    whole, start = literal(word), literal(word + ".")
+    return " || ".join(
+        f"{name} == {whole} || substr({name}, 0, size({start})) == {start}"
+        for name in ("Name", "Machine")
+    )
+
+
+def table_view(ad_type: str, arguments: Arguments, now: float) -> View:
+    columns = slots.CLAIMED_COLUMNS if arguments.has("claimed") else slots.slot_columns(now)
+    layout = {
+        _SLOT: _Layout(columns, slots.state_totals, slots.STATE_ATTRIBUTES),
+        "scheduler": _Layout(
+            daemons.job_count_columns(daemons.SCHEDD_COUNTS), daemons.schedd_totals
+        ),
+        "submitter": _Layout(
+            daemons.job_count_columns(daemons.SUBMITTER_COUNTS), daemons.submitter_totals
+        ),
+        "negotiator": _Layout(daemons.NEGOTIATOR_COLUMNS),
+        "collector": _Layout(daemons.daemon_columns(now)),
+        "daemonmaster": _Layout(daemons.daemon_columns(now)),
+    }.get(ad_type, _Layout(daemons.ANY_COLUMNS))
+    screen, only_totals = screen_width(arguments), arguments.has("totals")
+
+    def write(found: Iterable[Ad]) -> Iterator[str]:
+        ads = list(found)
+        if not only_totals:
+            yield from spaced(table(layout.columns, ads, screen))
+        if layout.totals:
+            yield from layout.totals(ads)
+        elif only_totals:
+            yield from daemons.type_totals(ads)
+
+    return View([*attributes_read(layout.columns), *layout.counted], write)
+
+
+def _compact(arguments: Arguments, collector: CollectorClient, found: list[Ad]) -> Iterator[str]:
+    """The machines of the slots that were found, each with all of its slots."""
+    places = {slots.machine_name(slot): place for place, slot in reversed(list(enumerate(found)))}
+    every = collector.query(_SLOT, "", attributes_read(slots.MACHINE_COLUMNS))
+    theirs = [slot for slot in every if slots.machine_name(slot) in places]
+    theirs.sort(key=lambda slot: places[slots.machine_name(slot)])
+    if not theirs:
+        return
+    if not arguments.has("totals"):
+        machines = slots.machines(theirs)
+        yield from spaced(table(slots.MACHINE_COLUMNS, machines, screen_width(arguments)))
+    yield from slots.state_totals(theirs, slots.short_platform)
