@@ -136,7 +136,7 @@ def _parse_or_none(text: str) -> Expr | None:
 
 
 _INTERNED = Memo(_parse_or_none, 1 << 21)
-_UNPARSABLE = Expr(tree.Literal(ERROR))
+UNPARSABLE = Expr(tree.Literal(ERROR))
 
 
 def expression(text: str) -> Expr:
@@ -160,4 +160,4 @@ def stored_expression(text: str) -> Expr:
     value = plain_value(text)
     if value is not None:
         return Expr(tree.Literal(value))
-    return _INTERNED[text] or _UNPARSABLE
+    return _INTERNED[text] or UNPARSABLE

@@ -115,6 +115,9 @@ class _Query(Generic[K]):
 
     def narrow(self, keys: set[K], expr: Expr, context: Context) -> set[K]:
         """Those of the keys for which the expression is true."""
+        if len(keys) == 1:
+            (key,) = keys
+            return keys if truth(self._evaluate(key, expr, context).value) is True else set()
         for clause in expr.conjuncts():
             if not keys:
                 break

@@ -20,7 +20,7 @@ MAX_BACKTRACKED_BYTES = 400_000_000
 
 # For one query of an index: a few evaluations' worth, and so much more for each ad in it.
 MAX_QUERY_STEPS = 4 * MAX_STEPS
-MAX_QUERY_STEPS_PER_AD = 500
+MAX_QUERY_STEPS_PER_AD = 1000
 
 
 class LimitExceeded(Exception):

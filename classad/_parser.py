@@ -35,7 +35,8 @@ PRECEDENCE = {
 }
 _WORD_OPERATORS = {"is": "=?=", "isnt": "=!="}
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_TIMES: dict[str, type[AbsTime | RelTime]] = {"abstime": AbsTime, "reltime": RelTime}
+_ABSOLUTE_EXAMPLE = 'write it like absTime("2030-01-31T12:00:00Z")'
+_RELATIVE_EXAMPLE = 'write it like relTime("1+02:30:00")'
 _TOO_LONG = f"the expression is longer than {MAX_TEXT:,} characters"
 _TOO_DEEP = f"the expression is nested more than {MAX_NESTING} deep"
 
@@ -218,15 +219,19 @@ class Parser:
         return tree.List(tuple(items)) if name is None else self._call(name, items, start)
 
     def _call(self, name: str, arguments: list[Node], start: int) -> Node:
-        """A call, unless it is how a time, an infinity or NaN is written as a literal."""
+        """A call, or the literal that it spells. Times are checked, and take their usual form."""
         match name.lower(), arguments:
             case "real", [tree.Literal("INF" | "-INF" | "NaN" as spelling)]:
                 return tree.Literal(float(spelling))
-            case kind, [tree.Literal(str(spelling))] if kind in _TIMES:
-                if (value := _TIMES[kind].parse(spelling)) is None:
-                    examples = 'absTime("2030-01-31T12:00:00Z") or relTime("1+02:30:00")'
-                    self._fail(f"{spelling[:40]!r} is not a time", f"write {examples}", start)
-                return tree.Literal(value)
+            case "abstime", [tree.Literal(str(spelling))]:
+                if (moment := AbsTime.parse(spelling)) is None:
+                    self._fail(f"{spelling[:40]!r} is not a time", _ABSOLUTE_EXAMPLE, start)
+                return tree.Literal(moment)
+            case "reltime", [tree.Literal(str(spelling))]:
+                if (length := RelTime.parse(spelling)) is None:
+                    self._fail(f"{spelling[:40]!r} is not a time", _RELATIVE_EXAMPLE, start)
+                if length.seconds.is_integer():
+                    return tree.Call("relTime", (tree.Literal(str(length)),))
         return tree.Call(name, tuple(arguments))
 
     def _number(self, sign: str) -> Node:

@@ -230,6 +230,8 @@ def _as_written(node: tree.Node) -> Any:
     match node:
         case tree.Literal(value):
             return python_value(value)
+        case tree.Call("relTime", (tree.Literal(str()),)):
+            return Expr(node).evaluate()
         case tree.List(items):
             return [_as_written(item) for item in items]
         case tree.Record():

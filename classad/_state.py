@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from kuntur.classad._ad import Ad
-from kuntur.classad._expr import Expr, stored_expression
+from kuntur.classad._expr import UNPARSABLE, Expr, stored_expression
 from kuntur.classad._limits import (
     CHARACTERS_PER_STEP,
     MAX_EVALUATION_DEPTH,
@@ -33,12 +33,14 @@ class WrittenList(list[Value]):
 class NestedAd(Ad):
     """The value of `[ ... ]`. A name that it lacks is looked up in the ad around it."""
 
-    __slots__ = ("outer", "template")
+    __slots__ = ("outer", "sees_target", "template")
 
     def __init__(self, template: Ad, outer: Ad) -> None:
         super().__init__(template.own_texts())
         self.template = template
         self.outer = outer
+        # Only as a context of evalInEachContext() do its unscoped names go on to the target.
+        self.sees_target = False
 
     # Every evaluation of the same brackets gives the same ad, so that cycles through it are seen.
     def __eq__(self, other: object) -> bool:
@@ -117,8 +119,11 @@ class State:
         entry = ad, key
         if entry in self.active:
             return UNDEFINED
+        expr = stored_expression(text)
+        if expr is UNPARSABLE:
+            self.spend(len(text))
         self.active.add(entry)
-        value = self.run(stored_expression(text), ad)
+        value = self.run(expr, ad)
         self.active.remove(entry)
         return value
 
@@ -129,9 +134,10 @@ class State:
             if (text := scope.find(key)) is not None:
                 return scope, text
             scope = scope.outer
-        if or_target and (target := self.opposite(ad)) is not None:
-            return self.locate(target, key)
-        return None
+        if not or_target or (isinstance(ad, NestedAd) and not ad.sees_target):
+            return None
+        target = self.opposite(ad)
+        return None if target is None else self.locate(target, key)
 
     def lookup(self, ad: Ad, key: str, *, or_target: bool = False) -> Value:
         """The value of a name as seen from `ad`."""

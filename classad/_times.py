@@ -84,12 +84,13 @@ class RelTime(NamedTuple):
         return int(days), int(hours), int(minutes), seconds
 
     def __str__(self) -> str:
+        """In whole seconds."""
         days, hours, minutes, seconds = self.fields()
-        text = f"{seconds:02g}" if seconds >= 1e-4 else f"{round(seconds):02}"
+        text = f"{int(seconds):02}"
         if days or hours or minutes:
             text = f"{minutes:02}:{text}"
         if days or hours:
             text = f"{hours:02}:{text}"
         if days:
             text = f"{days}+{text}"
-        return f"-{text}" if self.seconds < 0 else text
+        return f"-{text}" if self.seconds <= -1 else text

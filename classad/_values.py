@@ -85,7 +85,7 @@ def literal(value: object) -> str:
     if isinstance(value, AbsTime):
         return f'absTime("{value}")'
     if isinstance(value, RelTime):
-        return f'relTime("{value}")'
+        return f"relTime({real_text(value.seconds)})"
     if isinstance(value, list | tuple):
         return "{ " + ",".join(map(literal, value)) + " }"
     if isinstance(value, Mapping):
@@ -101,17 +101,17 @@ def record_text(texts: Mapping[str, str]) -> str:
 
 def plain_value(text: str) -> Value | None:
     """The value of a literal in its usual spelling, without the parser. None for anything else."""
+    if text.isdigit():
+        usual = text.isascii() and len(text) < 19 and (text[0] != "0" or text == "0")
+        return int(text) if usual else None
     first = text[:1]
     if first == '"':
-        body = text[1:-1]
-        plain = text[-1] == '"' and '"' not in body and "\\" not in body and text != '"'
-        return body if plain else None
-    if first not in "-0123456789":
+        plain = text.find('"', 1) == len(text) - 1 and "\\" not in text
+        return text[1:-1] if plain else None
+    if first == "-":
+        number = plain_value(text[1:]) if text[1:2].isdigit() else None
+        return None if number is None else -number
+    if not first.isdigit():
         return KEYWORDS.get(text)
-    digits = text[1:] if first == "-" else text
-    if not digits.isascii():
-        return None
-    if digits.isdigit():
-        return int(text) if len(digits) < 19 and (digits[0] != "0" or digits == "0") else None
-    whole, _, fraction = digits.partition(".")
-    return float(text) if whole.isdigit() and fraction.isdigit() else None
+    whole, _, fraction = text.partition(".")
+    return float(text) if text.isascii() and whole.isdigit() and fraction.isdigit() else None

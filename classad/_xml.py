@@ -6,7 +6,7 @@ from html import escape
 from kuntur.classad import _tree as tree
 from kuntur.classad._printer import NEW, unparse
 from kuntur.classad._strings import quote
-from kuntur.classad._times import AbsTime, RelTime
+from kuntur.classad._times import AbsTime
 from kuntur.classad._values import ERROR, UNDEFINED
 
 _HEADER = '<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n'
@@ -35,8 +35,8 @@ def _element(node: tree.Node, margin: str) -> str:
             return _tagged("i", str(value))
         case tree.Literal(float(value)):
             return _tagged("r", NEW.real(value).removeprefix('real("').removesuffix('")'))
-        case tree.Literal(AbsTime() | RelTime() as value):
-            return _tagged("at" if isinstance(value, AbsTime) else "rt", str(value))
+        case tree.Literal(AbsTime() as value):
+            return _tagged("at", str(value))
         case tree.Literal(value) if value is UNDEFINED or value is ERROR:
             return "<un/>" if value is UNDEFINED else "<er/>"
         case tree.List(items):

@@ -1,6 +1,5 @@
 """Dates and times."""
 
-import re
 import time
 
 from kuntur.classad._ad import Ad
@@ -45,7 +44,11 @@ def _absolute(state: State, value: Value = None, zone: Value = None) -> Value:
 def _relative(value: Value) -> Value:
     if value is UNDEFINED:
         return value
-    seconds = _seconds(RelTime.parse(value) if type(value) is str else value)
+    if type(value) is str:
+        # HTCondor gives a plain real here, and policies compare it with numbers.
+        length = RelTime.parse(value)
+        return ERROR if length is None else length.seconds
+    seconds = _seconds(value)
     return ERROR if seconds is None else RelTime.of(seconds)
 
 
@@ -98,12 +101,7 @@ def _format_time(state: State, value: Value = None, pattern: Value = "%c") -> Va
 
     if value is None:
         value = state.now()
-    # A huge field width would take as much memory.
-    if (
-        type(pattern) is not str
-        or len(pattern) > _LONGEST_FORMAT
-        or re.search(r"%\W*_*\d{4}", pattern)
-    ):
+    if type(pattern) is not str or len(pattern) > _LONGEST_FORMAT:
         return ERROR
     state.spend(len(pattern))
     try:

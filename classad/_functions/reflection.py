@@ -8,7 +8,7 @@ from kuntur.classad._functions.patterns import Pattern
 from kuntur.classad._functions.registry import BadArgument, builtin
 from kuntur.classad._matching import named_references
 from kuntur.classad._printer import CONVERTED, pretty
-from kuntur.classad._state import State
+from kuntur.classad._state import NestedAd, State
 from kuntur.classad._values import ERROR, UNDEFINED, Special, Value, truth
 
 _STEPS_PER_PARSED_CHARACTER = 4
@@ -42,9 +42,12 @@ def _definition(state: State, expr: Expr) -> Expr | None:
 def _unparse(state: State, attribute: Expr) -> Value:
     if not isinstance(attribute.node, tree.Name | tree.Select):
         return ERROR
-    text = state.my.text(attribute.text) or ""
-    state.spend(len(text))
-    return text and pretty(stored_expression(text).node, CONVERTED)
+    if (text := state.my.text(attribute.text)) is None:
+        return ""
+    node = stored_expression(text).node
+    # Each level of nesting indents all that is inside it.
+    state.spend(len(text) * sum(1 for _ in tree.levels(node)) // 4)
+    return pretty(node, CONVERTED)
 
 
 @builtin("unresolved", unevaluated=True)
@@ -55,7 +58,11 @@ def _unresolved(state: State, attribute: Expr, pattern: Expr | None = None) -> V
     if (definition := _definition(state, attribute)) is None:
         return UNDEFINED
     _, external = named_references(state.my, definition, state.spend)
-    names = [name[7:] if name.lower().startswith("target.") else name for name in external]
+    names = []
+    for spelling in external:
+        scope, _, name = spelling.rpartition(".")
+        if not scope or state.target is None or name not in state.target:
+            names.append(name)
     if pattern is None:
         return ",".join(names)
     if type(text := state.run(pattern, state.my)) is not str:
@@ -69,10 +76,15 @@ def _in_each_context(state: State, expr: Expr, contexts: Expr) -> Value:
     ads = state.run(contexts, state.my)
     if not isinstance(ads, list):
         return UNDEFINED if ads is UNDEFINED else ERROR
-    return [
-        state.run(expr, ad) if isinstance(ad, Ad) else UNDEFINED if ad is UNDEFINED else ERROR
-        for ad in ads
-    ]
+    return [_in_context(state, expr, ad) for ad in ads]
+
+
+def _in_context(state: State, expr: Expr, ad: Value) -> Value:
+    if not isinstance(ad, Ad):
+        return UNDEFINED if ad is UNDEFINED else ERROR
+    if isinstance(ad, NestedAd):
+        ad.sees_target = True
+    return state.run(expr, ad)
 
 
 @builtin("countMatches", unevaluated=True)
