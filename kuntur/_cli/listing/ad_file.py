@@ -102,7 +102,9 @@ def invalidations(queries: Sequence[Entry], ad_type: str) -> list[Invalidation]:
 def _by_name(names: Sequence[str]) -> Iterator[str]:
     for start in range(0, len(names), _NAMES_PER_CALL):
         some = names[start : start + _NAMES_PER_CALL]
-        yield " || ".join(f"Name =?= {literal(name)}" for name in some)
+        # The collector's index answers the first clause, but `==` ignores letter case.
+        alike = " || ".join(f"Name == {literal(name)}" for name in some)
+        yield f"({alike}) && identicalMember(Name, {literal(some)})"
 
 
 def _target_type(query: Entry) -> str:

@@ -84,7 +84,8 @@ _STATUSES = {"hold": JobStatus.HELD, "run": JobStatus.RUNNING, "idle": JobStatus
 def main(argv: list[str], prog: str) -> int:
     arguments = SYNTAX.parse(argv, prog)
     view = views.chosen_view(arguments, jobs=True)
-    selection, limit = _selection(arguments), row_limit(arguments)
+    selection, screen = _selection(arguments), screen_width(arguments)
+    limit = row_limit(arguments)
     if view and arguments.has("totals"):
         raise KunturError("-totals prints no jobs", remedy="leave out -totals or the format")
     pool = chosen_pool(arguments)
@@ -98,7 +99,7 @@ def main(argv: list[str], prog: str) -> int:
         jobs = schedd.query(selection, projection, limit)
         emit(view.write(stamped(jobs, projection, "ServerTime", time.time())))
     else:
-        _report(arguments, schedd, selection, user)
+        _report(arguments, schedd, selection, user, screen)
     if arguments.has("global"):
         _name_other_schedds(pool, schedd.connection.about("name"))
     return 0
@@ -128,10 +129,12 @@ def _layout(arguments: Arguments) -> "Layout":
     return "nobatch" if grouping or statuses else "batch"
 
 
-def _report(arguments: Arguments, schedd: ScheddClient, selection: Selection, user: str) -> None:
+def _report(
+    arguments: Arguments, schedd: ScheddClient, selection: Selection, user: str, screen: int | None
+) -> None:
     from kuntur._cli.listing.report import COUNTED, Report
 
-    report = Report(_layout(arguments), time.time(), screen_width(arguments))
+    report = Report(_layout(arguments), time.time(), screen)
     limit = row_limit(arguments)
     jobs = list(schedd.query(selection, report.attributes(), limit))
     if arguments.has("global") and not jobs and not any(schedd.query(Selection(), COUNTED, 1)):

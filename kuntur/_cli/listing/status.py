@@ -98,6 +98,8 @@ _TYPES = {
     "generic": "",
 }
 _OWN_TYPES = sorted({*_TYPES.values(), "demand"} - {""})
+# What a word may be. Machine comes last, as an ad need not have one.
+_NAMES = ("Name", 'split(Name, ".")[0]', "Machine", 'split(Machine, ".")[0]')
 _SLOT_FILTERS = {
     "avail": 'State == "Unclaimed" && Cpus > 0',
     "claimed": 'State == "Claimed"',
@@ -160,17 +162,10 @@ def _constraint(arguments: Arguments) -> str:
         clauses.append("DynamicSlot =!= true")
     if arguments.has("generic") and not arguments.has("subsystem"):
         clauses.append(f"!member(MyType, {literal(_OWN_TYPES)})")
-    # An ad need not have a Machine, and `undefined || true` is true.
-    clauses.append(" || ".join(_named(word) for word in arguments.words))
+    if arguments.words:
+        names = literal(arguments.words)
+        clauses.append(" || ".join(f"member({name}, {names})" for name in _NAMES))
     return " && ".join(f"({clause})" for clause in clauses if clause)
-
-
-def _named(word: str) -> str:
-    whole, start = literal(word), literal(word + ".")
-    return " || ".join(
-        f"{name} == {whole} || substr({name}, 0, size({start})) == {start}"
-        for name in ("Name", "Machine")
-    )
 
 
 def table_view(ad_type: str, arguments: Arguments, now: float) -> View:
