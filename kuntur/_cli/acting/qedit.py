@@ -1,0 +1,145 @@
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from kuntur._cli.messages import complain, counted, warn
+from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Syntax, usage_error
+from kuntur._cli.selection import CONSTRAINT, chosen_pool, job_ref, select_jobs
+from kuntur._client.schedd import ScheddClient
+from kuntur._errors import KunturError
+from kuntur._pool.directory import PoolDirectory
+from kuntur._submit import keys, policy, resources
+from kuntur._submit.description import read_description
+from kuntur._submit.job import Job
+from kuntur._text import excerpt
+from kuntur.classad._errors import ClassAdException
+from kuntur.classad._expr import old_expression
+from kuntur.classad._values import is_name, literal
+from kuntur.v1.schedd_pb2 import ActResult, Selection
+
+SYNTAX = Syntax(
+    "[CLUSTER | CLUSTER.PROC ... | USER] NAME VALUE [NAME VALUE | NAME=VALUE ...]",
+    "Set attributes of queued jobs. A VALUE is a ClassAd expression, so a string needs quotation "
+    "marks that the shell does not remove.\n\n"
+    "NAME may also be a submit key for a request, a priority, a batch name, a policy or a time "
+    "limit. Its VALUE is then read as in a submit file, units and all.",
+    [
+        CONSTRAINT,
+        Option("o|wner", "only this user's jobs", "USER"),
+        Option("j|obids", "only these jobs and clusters, separated by commas", "IDS"),
+        DIR,
+    ],
+    ["12 request_memory 2GB", "12.3 Project '\"alpha\"'"],
+    {**NO_DEBUG, **ONE_POOL, "dry|-run": "", "edits": "name each attribute", "forward": ""},
+)
+
+# The submit keys that stand for one attribute, whatever else the file said.
+_ATTRIBUTE_OF = {
+    "request_cpus": "RequestCpus",
+    "request_memory": "RequestMemory",
+    "request_disk": "RequestDisk",
+    "requestcpus": "RequestCpus",
+    "requestmemory": "RequestMemory",
+    "requestdisk": "RequestDisk",
+    "priority": "JobPrio",
+    "batch_name": "JobBatchName",
+    "description": "JobDescription",
+    "leave_in_queue": "LeaveJobInQueue",
+    **{
+        key: key.title().replace("_", "").replace("Subcode", "SubCode")
+        for key in keys.SUPPORTED
+        if key.startswith(("on_exit_hold", "periodic_", "allowed_"))
+        or key in ("job_lease_duration", "job_max_vacate_time")
+    },
+}
+_RULES = (resources.requests, policy.priority, policy.labels, policy.conditions, policy.durations)
+_KEYS_THAT_ARE_ATTRIBUTES = ("arguments", "environment", "rank", "requirements")
+
+
+def main(argv: list[str], prog: str) -> int:
+    arguments = SYNTAX.parse(argv, prog)
+    selection, words = _split(arguments, prog)
+    pool = chosen_pool(arguments)
+    texts = dict(_attribute(name, value, pool) for name, value in _pairs(words, prog))
+    results = ScheddClient(pool).edit(selection, texts)
+    if not results:
+        raise KunturError(
+            "no job in the queue matches, so nothing was set", remedy="see `kuntur q`"
+        )
+    outcomes = [result.outcome for result in results]
+    if done := outcomes.count(ActResult.DONE):
+        for name in sorted(texts, key=str.lower):
+            print(f'Set attribute "{name}" for {done} matching jobs.')
+    if busy := outcomes.count(ActResult.WRONG_STATUS):
+        complain(
+            f"{counted(busy, 'job')} running or finished could not be changed; "
+            "hold a running job, edit it, and release it"
+        )
+    if not done and ActResult.NOT_YOURS in outcomes:
+        complain("Permission denied: the jobs belong to someone else")
+    return 0 if done and not busy else 1
+
+
+def _split(arguments: Arguments, prog: str) -> tuple[Selection, list[str]]:
+    """The jobs, and the words that are left to be edits."""
+    words = list(arguments.words)
+    named = [word for ids in arguments.values("jobids") for word in ids.replace(",", " ").split()]
+    while words and job_ref(words[0]) is not None:
+        named.append(words.pop(0))
+    constraints = arguments.values("constraint")
+    constraints += [f"Owner == {literal(owner)}" for owner in arguments.values("owner")]
+    if not named and not constraints:
+        if not words or arguments.has("jobids"):
+            raise usage_error("no jobs are named", prog)
+        named.append(words.pop(0))
+    if not words:
+        raise usage_error("name the jobs, then an attribute and its value", prog)
+    return select_jobs(named, constraints), words
+
+
+def _pairs(words: list[str], prog: str) -> Iterator[tuple[str, str]]:
+    rest = iter(words)
+    for word in rest:
+        name, equals, attached = word.partition("=")
+        value = attached if equals else next(rest, "")
+        if not value.strip():
+            raise usage_error(f"{excerpt(name)} has no value; the jobs must come first", prog)
+        yield name.strip(), value
+
+
+def _attribute(name: str, value: str, pool: PoolDirectory) -> tuple[str, str]:
+    key = name.lower()
+    if key in _ATTRIBUTE_OF:
+        return _ATTRIBUTE_OF[key], _as_submitted(key, value, pool)
+    if key in keys.SUPPORTED and key not in _KEYS_THAT_ARE_ATTRIBUTES:
+        raise KunturError(
+            f"{name} is a submit key, and an attribute of that name would do nothing",
+            remedy=f"find the attribute with `kuntur q -long`, or insist with +{name}",
+        )
+    name = name[3:] if key.startswith("my.") else name.removeprefix("+")
+    if not is_name(name):
+        raise KunturError(
+            f"{excerpt(name)} cannot name an attribute", remedy="use letters, digits and _"
+        )
+    try:
+        return name, old_expression(value).text
+    except ClassAdException as error:
+        raise KunturError(
+            f"in the value of {name}, {error.cause}",
+            remedy=error.remedy or "a string is written as '\"text\"'",
+        ) from None
+
+
+def _as_submitted(key: str, value: str, pool: PoolDirectory) -> str:
+    description = read_description(
+        f"{key} = {' '.join(value.splitlines())}",
+        source="command line",
+        cwd=Path("/"),
+        environ=os.environ,
+        config=pool.read_config(os.environ, "SUBMIT"),
+        queue="1",
+    )
+    job = Job(description.queues[0], description.context())
+    attributes = {name: text for rule in _RULES for name, text in rule(job).items()}
+    warn(job.context.warnings.values())
+    return attributes.get(_ATTRIBUTE_OF[key], "undefined")

@@ -1,0 +1,141 @@
+import os
+import time
+from contextlib import ExitStack, suppress
+
+from kuntur._cli.interrupts import Interrupts
+from kuntur._cli.messages import complain, counted, warn
+from kuntur._cli.options import DIR, Syntax, usage_error
+from kuntur._cli.run.jobs import Jobs
+from kuntur._cli.run.progress import progress
+from kuntur._cli.run.summary import summary
+from kuntur._cli.run.tally import Tally
+from kuntur._cli.submit_file import FILE_OPTIONS, named_file, read_submit_file
+from kuntur._client.connection import NoPool
+from kuntur._client.schedd import ScheddClient
+from kuntur._errors import KunturError
+from kuntur._job.states import JobStatus
+from kuntur._pool.directory import PoolDirectory, find_pool
+from kuntur._pool.locks import running_pid
+from kuntur._rpc import user_environment
+from kuntur._submit.description import Description
+from kuntur._submit.jobs import build
+from kuntur._text import printable
+
+SYNTAX = Syntax(
+    "FILE [KEY=VALUE ...]",
+    "Submit jobs, show their progress, and end with a summary that names each failure. The exit "
+    "status is 1 if any job fails, is held or is removed. Ctrl-C removes the jobs.\n\n"
+    "If no pool is running and there is no --dir, a private pool is started for these jobs alone. "
+    "Each KEY=VALUE is set before the file is read.",
+    [*FILE_OPTIONS, DIR],
+    ["sweep.sub", "sweep.sub samples=1000"],
+    dashes="--",
+)
+
+# After this, stopping a private pool deals with a job that ignores its signal.
+_PRIVATE_REMOVAL_SECONDS = 5.0
+_QUIET_REMOVAL_SECONDS = 1.0
+
+
+def main(argv: list[str], prog: str) -> int:
+    arguments = SYNTAX.parse(argv, prog)
+    if named_file(arguments) is None:
+        raise usage_error("name a submit file", prog)
+    pool = find_pool(arguments.value("dir"), os.environ)
+    is_private = running_pid(pool, "master") is None
+    if is_private and arguments.has("dir"):
+        raise NoPool(pool)
+    description = read_submit_file(arguments, pool.read_config(os.environ, "SUBMIT"))
+    if not description.jobs:
+        warn(description.warnings)
+        return 0
+    with Interrupts() as interrupts, ExitStack() as stack:
+        if is_private:
+            with interrupts.allowed():
+                pool = _start_private_pool(stack)
+        return _run(pool, description, interrupts, is_private=is_private)
+
+
+def _start_private_pool(stack: ExitStack) -> PoolDirectory:
+    from kuntur._pool.start import private_pool
+
+    complain("No pool is running, so this run has a private one.")
+    pool, warnings = stack.enter_context(private_pool(user_environment()))
+    warn(warnings)
+    return pool
+
+
+def _run(
+    pool: PoolDirectory, description: Description, interrupts: Interrupts, *, is_private: bool
+) -> int:
+    transaction = ScheddClient(pool).begin_submit()
+    with interrupts.allowed():
+        submission = build(description, transaction.new_cluster)
+    warn(submission.warnings)
+    jobs = Jobs(pool, [cluster.id for cluster in submission.clusters], is_private=is_private)
+    tally = Tally(description.jobs)
+    started = time.time()
+    is_queued = False
+    try:
+        transaction.commit(submission.clusters)
+        is_queued = True
+        complain(f"Submitted {counted(tally.total, 'job')} to cluster {_numbers(jobs, ', ')}.")
+        with progress(tally.total) as display, interrupts.allowed():
+            jobs.follow(tally, display)
+    except BaseException as error:
+        # Hours of work are not thrown away because the pool was out of reach for a while.
+        if is_queued and isinstance(error, KunturError):
+            if not is_private:
+                complain(f"The jobs are still queued; see `{_command(jobs, 'wait')}`.")
+        else:
+            _abandon(jobs, interrupts)
+        raise
+    with interrupts.allowed():
+        for line in summary(tally, started, time.time()):
+            print(printable(line))
+        _settle_leftovers(jobs, tally)
+    return 1 if tally.failures else 0
+
+
+def _abandon(jobs: Jobs, interrupts: Interrupts) -> None:
+    try:
+        removed = jobs.remove("kuntur run was interrupted")
+        if not removed:
+            return
+        with interrupts.allowed():
+            if jobs.is_private:
+                jobs.wait_until_gone(_PRIVATE_REMOVAL_SECONDS)
+            elif not jobs.wait_until_gone(_QUIET_REMOVAL_SECONDS):
+                with suppress(OSError):  # The terminal may be what has gone.
+                    complain(
+                        "Waiting for the removed jobs to stop; Ctrl-C leaves that to the pool."
+                    )
+                jobs.wait_until_gone()
+        with suppress(OSError):
+            complain(f"Removed {counted(removed, 'unfinished job')}.")
+    except KunturError:
+        if not jobs.is_private:
+            complain(f"The jobs may still be queued; remove them with `{_command(jobs, 'rm')}`.")
+
+
+def _settle_leftovers(jobs: Jobs, tally: Tally) -> None:
+    left = [failure.job for failure in tally.failures.values() if failure.is_queued]
+    if not left:
+        return
+    if jobs.is_private:
+        # Their logs get an ending, for whoever waits on one.
+        jobs.remove("the private pool of kuntur run is stopping")
+        print(f"Removed {counted(len(left), 'unfinished job')} with the private pool.")
+        return
+    all_held = all(job.integer("JobStatus") == JobStatus.HELD for job in left)
+    print(f"Left {counted(len(left), 'job')} {'held ' if all_held else ''}in the queue:")
+    print(printable(f"  {_command(jobs, 'release')}  # to try again"))
+    print(printable(f"  {_command(jobs, 'rm')}  # to give up"))
+
+
+def _numbers(jobs: Jobs, separator: str) -> str:
+    return separator.join(map(str, jobs.clusters))
+
+
+def _command(jobs: Jobs, name: str) -> str:
+    return jobs.pool.command(f"{name} {_numbers(jobs, ' ')}")

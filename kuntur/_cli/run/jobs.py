@@ -1,0 +1,112 @@
+"""The jobs of one run, in their pool."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from kuntur._cli.run import summary, tally
+from kuntur._cli.run.obstacles import Machines, Obstacle
+from kuntur._cli.run.progress import Progress
+from kuntur._cli.run.tally import RELEASE_SECONDS, Failure, State, Tally
+from kuntur._cli.watching import Watch, job_id
+from kuntur._client.collector import CollectorClient
+from kuntur._client.schedd import ScheddClient
+from kuntur._errors import KunturError
+from kuntur._job.states import JobStatus
+from kuntur._pool.directory import PoolDirectory
+from kuntur._submit.program import Universe
+from kuntur.classad._ad import Ad
+from kuntur.v1.schedd_pb2 import ActRequest, ActResult, JobRef, Selection
+
+_TICK_SECONDS = 0.2
+# Idle jobs are compared with the machines soon after the start, and then whenever none runs.
+_FIRST_LOOK_SECONDS = 1.0
+_SLOWEST_LOOK_SECONDS = 10.0
+
+
+class Jobs:
+    def __init__(self, pool: PoolDirectory, clusters: Sequence[int], *, is_private: bool) -> None:
+        self.pool = pool
+        self.clusters = clusters
+        self.is_private = is_private
+        self._schedd = ScheddClient(pool)
+        self._said: set[str] = set()
+
+    def follow(self, count: Tally, progress: Progress) -> None:
+        """Return when every job has succeeded or failed."""
+        watch = Watch(self.pool, self.clusters, [*tally.ATTRIBUTES, *summary.ATTRIBUTES])
+        pause = _FIRST_LOOK_SECONDS
+        next_look = time.monotonic() + pause
+        while count.ended < count.total:
+            page = watch.next_page(_TICK_SECONDS)
+            now = time.monotonic()
+            for job in page or ():
+                count.update(job_id(job), job, now)
+            count.give_up_on_holds(now)
+            if count.counts[State.HELD]:
+                waiting = f"waiting up to {RELEASE_SECONDS // 60} minutes"
+                self._say_once(progress, f"A job is held; {waiting} for its periodic_release.")
+            is_stalled = not count.counts[State.RUNNING] and page is None
+            if now >= next_look and (is_stalled or pause == _FIRST_LOOK_SECONDS):
+                if count.counts[State.WAITING]:
+                    # Advice is not worth a run: a collector that is down stops no job.
+                    with suppress(KunturError):
+                        self._look_for_obstacles(count, progress)
+                pause = min(2 * pause, _SLOWEST_LOOK_SECONDS)
+                next_look = time.monotonic() + pause
+            progress.show(count)
+
+    def remove(self, reason: str) -> int:
+        """Remove those that have not completed, and say how many that was."""
+        unfinished = self._those(f"JobStatus != {JobStatus.COMPLETED}")
+        request = ActRequest(action=ActRequest.REMOVE, selection=unfinished, reason=reason)
+        return sum(result.outcome == ActResult.DONE for result in self._schedd.act(request))
+
+    def wait_until_gone(self, seconds: float = math.inf) -> bool:
+        """A removed job that asked to stay in the queue has gone once no machine has it."""
+        leaving = self._those(
+            f"JobStatus == {JobStatus.REMOVED}"
+            " && (RemoteHost =!= undefined || !(LeaveJobInQueue ?: false))"
+        )
+        deadline = time.monotonic() + seconds
+        while list(self._schedd.query(leaving, ["JobStatus"], limit=1)):
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.05)
+        return True
+
+    def _look_for_obstacles(self, count: Tally, progress: Progress) -> None:
+        first_blocked: dict[Obstacle, Ad] = {}
+        for job, obstacle in self._blocked():
+            # Nobody is going to add a machine to a private pool.
+            if self.is_private and not obstacle.may_pass:
+                what = f"cannot run on this machine: {obstacle.why}"
+                count.fail(job_id(job), Failure(job, what, is_queued=True))
+            else:
+                first_blocked.setdefault(obstacle, job)
+        for obstacle, job in first_blocked.items():
+            self._say_once(
+                progress,
+                f"No machine can run job {job_id(job)} at present: {obstacle.why}. "
+                "Still waiting; Ctrl-C removes the jobs.",
+                topic=obstacle.clause,
+            )
+
+    def _blocked(self) -> Iterator[tuple[Ad, Obstacle]]:
+        machines = Machines(CollectorClient(self.pool).query("Machine", "DynamicSlot =!= true"))
+        idle = self._those(f"JobStatus == {JobStatus.IDLE} && JobUniverse == {Universe.VANILLA}")
+        wanted = ["ClusterId", "ProcId", *summary.ATTRIBUTES, *machines.job_attributes]
+        for job in self._schedd.query(idle, wanted):
+            if obstacle := machines.obstacle(job):
+                yield job, obstacle
+
+    def _those(self, constraint: str) -> Selection:
+        return Selection(
+            ids=[JobRef(cluster=each) for each in self.clusters], constraint=constraint
+        )
+
+    def _say_once(self, progress: Progress, text: str, topic: str = "") -> None:
+        if (topic or text) not in self._said:
+            self._said.add(topic or text)
+            progress.say(text)

@@ -1,0 +1,78 @@
+"""The last words of a run."""
+
+import os
+import shlex
+import stat
+from collections.abc import Iterator
+
+from kuntur._cli.messages import counted
+from kuntur._cli.run.tally import Failure, State, Tally
+from kuntur._errors import KunturError
+from kuntur._job.states import JobId
+from kuntur._job.words import job_arguments
+from kuntur.classad._ad import Ad
+
+ATTRIBUTES = ("Args", "Arguments", "Err", "Iwd")
+
+_TAIL_BYTES = 4096
+_LINE_LENGTH = 200
+# A file server's clock may be a little behind ours.
+_CLOCK_SKEW_SECONDS = 2
+
+
+def summary(tally: Tally, started: float, now: float) -> Iterator[str]:
+    for job_id, failure in sorted(tally.failures.items()):
+        yield from _failure_lines(job_id, failure, started)
+    took = _duration(now - started)
+    if not tally.failures:
+        yield f"{counted(tally.total, 'job')} succeeded in {took}."
+        return
+    ran = [failure.job for failure in tally.failures.values() if not failure.is_queued]
+    if any(job.string("Err") == os.devnull for job in ran):
+        yield "To see why a job fails, keep its stderr: add `error = job.$(Process).err`."
+    succeeded = tally.counts[State.SUCCEEDED]
+    yield (
+        f"{len(tally.failures):,} of {counted(tally.total, 'job')} failed, "
+        f"and {succeeded:,} succeeded, in {took}."
+    )
+
+
+def _failure_lines(job_id: JobId, failure: Failure, started: float) -> Iterator[str]:
+    arguments = _shortened(_arguments(failure.job))
+    yield f"Job {job_id}{f' ({arguments})' if arguments else ''} {failure.what}"
+    path = os.path.join(failure.job.string("Iwd"), failure.job.string("Err"))
+    if (line := _last_line(path, started)) is not None:
+        name = os.path.relpath(path) if path.startswith(os.getcwd() + os.sep) else path
+        yield f"    {name}: {_shortened(line)}" if line else f"    {name} is empty"
+
+
+def _arguments(job: Ad) -> str:
+    try:
+        return shlex.join(job_arguments(job))
+    except KunturError:  # That is then why the job failed.
+        return job.text("Arguments") or job.text("Args") or ""
+
+
+def _last_line(path: str, since: float) -> str | None:
+    """None for a file that this run did not write: an earlier run's words would mislead."""
+    try:
+        about = os.stat(path)
+        if not stat.S_ISREG(about.st_mode) or about.st_mtime < since - _CLOCK_SKEW_SECONDS:
+            return None
+        with open(path, "rb") as file:
+            file.seek(max(0, about.st_size - _TAIL_BYTES))
+            lines = file.read(_TAIL_BYTES).strip().splitlines()
+    except (OSError, ValueError):
+        return None
+    return os.fsdecode(lines[-1].strip()) if lines else ""
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LINE_LENGTH else f"{text[:_LINE_LENGTH]}..."
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    hours, minutes = divmod(int(seconds) // 60, 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min {int(seconds) % 60} s"
