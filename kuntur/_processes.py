@@ -2,7 +2,7 @@
 
 Every process of a job carries a mark, which it inherits and does not lose by daemonizing or by
 clearing its environment. The mark is its soft RLIMIT_LOCKS, a limit that Linux has not enforced
-since 2.4.25. The high bits are its startd's tag, and the low bits count that startd's jobs.
+since 2.4.25. The high bits are its daemon's tag, and the low bits count that daemon's jobs.
 """
 
 import ctypes
@@ -19,8 +19,12 @@ _SERIAL_BITS = 23
 SERIALS = 1 << _SERIAL_BITS
 
 
-def new_tag() -> int:
-    return int.from_bytes(os.urandom(5)) | 1
+def tag_for(pool: os.PathLike[str], daemon: str) -> int:
+    """The same each time, so that a successor can find what a killed daemon left running."""
+    from hashlib import blake2b
+
+    name = os.fsencode(os.path.join(os.path.realpath(pool), daemon))
+    return int.from_bytes(blake2b(name, digest_size=5).digest()) | 1
 
 
 def make_mark(tag: int, serial: int) -> int:

@@ -9,7 +9,7 @@ from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.door import NoAnswer, knock
 from kuntur._pool.locks import running_pid
-from kuntur._processes import is_alive, kill_trees, sweep
+from kuntur._processes import is_alive, kill_trees, sweep, tag_for
 
 # The time that a daemon with no jobs to wait for is given.
 _PROMPT_SECONDS = 15.0
@@ -25,8 +25,8 @@ def stop_pool(pool: PoolDirectory) -> bool:
     daemons = [lock.stem for lock in sorted(pool.run.glob("*.lock"))]
     stopped = [_stop(pool, "master", patience)]
     stopped += [_stop(pool, daemon, _PROMPT_SECONDS) for daemon in reversed(daemons)]
-    for tag_file in pool.run.glob("*.tag"):
-        if survivors := sweep(int(tag_file.read_text())):
+    for daemon in daemons:
+        if survivors := sweep(tag_for(pool.path, daemon)):
             raise _unkillable(survivors)
     with suppress(OSError):
         pool.master_pid.unlink()

@@ -1,4 +1,4 @@
-"""Every channel is built here, and every option that servers share, as gRPC's defaults are unfit."""
+"""Every channel is built here, with the options that servers share. The defaults are unfit."""
 
 from typing import NamedTuple
 

@@ -73,7 +73,7 @@ class Server:
             return None
 
     async def start(self) -> None:
-        checks: Any = health.aio.HealthServicer()  # type: ignore[attr-defined]
+        checks: Any = health.aio.HealthServicer()
         for name in self._names:
             await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(checks, self._server)

@@ -48,7 +48,7 @@ class Conversation(ABC, Generic[In, Out]):
     async def run(
         self, read: Callable[[], Awaitable[In | None]], write: Callable[[Out], Awaitable[None]]
     ) -> None:
-        """Return when either end hangs up. Raise Unreachable if the stream breaks or falls silent."""
+        """Return when either end hangs up. Raise Unreachable on a break or a silence."""
         self.wake()
         work = (self._read(read), self._write(write), self._beat(), self._over.wait())
         tasks = [asyncio.create_task(each) for each in work]

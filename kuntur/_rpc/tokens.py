@@ -19,10 +19,12 @@ class BadSignature(KunturError):
 class Ticket(NamedTuple):
     """What the negotiator allows one startd to offer to one schedd."""
 
-    match: str
     startd: str
     submitter: str
     shape: str
+    cpus: int
+    memory: int
+    disk: int
 
 
 class Signer:

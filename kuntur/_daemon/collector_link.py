@@ -1,0 +1,148 @@
+"""A daemon's stream to the collector: its own ads go up, and watched ads and mail come down."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+import grpc
+import structlog
+
+from kuntur._daemon.life import Daemon, Settings
+from kuntur._errors import KunturError
+from kuntur._rpc.ads import from_wire
+from kuntur._rpc.channels import Credentials, async_channel
+from kuntur._rpc.feed import AdKey, Feed, apply_change
+from kuntur._rpc.identity import Service
+from kuntur._rpc.streams import Conversation, check_greeting, greeting, redial_delays
+from kuntur.classad._ad import Ad
+from kuntur.v1.collector_pb2 import AdQuery, Attachment, Mail, Notice, Report
+from kuntur.v1.collector_pb2_grpc import CollectorStub
+
+log = structlog.get_logger()
+
+# How long a change that cannot lead to a match may wait for others to share its message.
+_ROUTINE_SECONDS = 0.2
+_MAIL_PER_REPORT = 500
+
+
+def credentials_for(daemon: Daemon[Settings], service: Service) -> Credentials:
+    keys = daemon.pool.keys
+    token = (keys / f"{daemon.kind}-to-{service}.token").read_text()
+    return Credentials(service, (keys / "ca.pem").read_bytes(), token)
+
+
+class CollectorLink:
+    def __init__(self, daemon: Daemon[Settings], name: str, watch: Sequence[str] = ()) -> None:
+        self.mailbox = f"{daemon.kind}/{name}"
+        self.on_mail: Callable[[Mail], None] = lambda _mail: None
+        # Told of each watched ad, and of None when it is gone or the collector is.
+        self.on_ad: Callable[[AdKey, Ad | None], None] = lambda _key, _ad: None
+        self.attachment = Attachment(
+            greeting=greeting(), mailbox=self.mailbox, incarnation=daemon.incarnation, watch=watch
+        )
+        self.published: dict[AdKey, Callable[[], Ad]] = {}
+        self._pool = daemon.pool
+        self._credentials = credentials_for(daemon, Service.COLLECTOR)
+        self._stream: _Stream | None = None
+
+    def publish(self, key: AdKey, describe: Callable[[], Ad], *, urgent: bool = True) -> None:
+        """Say that an ad has changed. `describe` builds a new one when it is about to be sent."""
+        self.published[key] = describe
+        if self._stream:
+            self._stream.mark(key, urgent)
+
+    def withdraw(self, key: AdKey) -> None:
+        if self.published.pop(key, None) and self._stream:
+            self._stream.mark(key, urgent=True)
+
+    def send(self, mail: Mail) -> None:
+        if self._stream:
+            self._stream.mail.append(mail)
+            self._stream.wake()
+
+    async def query(self, ad_type: str, constraint: str) -> list[Ad]:
+        """The ads that pass, or none if the collector cannot be reached just now."""
+        query = AdQuery(type=ad_type, constraint=constraint)
+        try:
+            async with self._channel() as channel:
+                pages = CollectorStub(channel).Query(
+                    query, metadata=self._credentials.metadata, timeout=2
+                )
+                return [Ad(from_wire(ad)) async for page in pages for ad in page.ads]
+        except grpc.aio.AioRpcError:
+            return []
+
+    async def run(self) -> None:
+        delays = redial_delays()
+        complaint = ""
+        while True:
+            self._stream = stream = _Stream(self)
+            try:
+                async with self._channel() as channel:
+                    attach = CollectorStub(channel).Attach
+                    await stream.dial(attach(metadata=self._credentials.metadata))
+            except KunturError as error:
+                if stream.greeted or complaint != type(error).__name__:
+                    complaint = type(error).__name__
+                    log.warning("no stream to the collector", reason=str(error))
+            self._stream = None
+            for key in stream.mirror:
+                self.on_ad(key, None)
+            if stream.greeted:
+                delays = redial_delays()
+            await asyncio.sleep(next(delays))
+
+    def _channel(self) -> grpc.aio.Channel:
+        # Port 0 refuses at once, which is right for a collector that has never run.
+        address = self._pool.last_address(Service.COLLECTOR) or "127.0.0.1:0"
+        return async_channel(address, self._credentials)
+
+
+class _Stream(Conversation[Notice, Report]):
+    def __init__(self, link: CollectorLink) -> None:
+        super().__init__("collector")
+        self.greeted = False
+        self.mail: list[Mail] = []
+        self.mirror: dict[AdKey, Ad] = {}
+        self._link = link
+        self._sequence = 0
+        self._routine: asyncio.TimerHandle | None = None
+        self._feed = Feed(self._describe)
+        for key in link.published:
+            self._feed.mark(key)
+
+    def mark(self, key: AdKey, urgent: bool) -> None:
+        self._feed.mark(key)
+        if urgent:
+            self.wake()
+        elif self._routine is None:
+            self._routine = asyncio.get_running_loop().call_later(_ROUTINE_SECONDS, self.wake)
+
+    def compose(self) -> Report:
+        if self._routine:
+            self._routine.cancel()
+            self._routine = None
+        self._sequence += 1
+        report = Report(sequence=self._sequence, changes=self._feed.next_page())
+        if self._sequence == 1:
+            report.attachment.CopyFrom(self._link.attachment)
+        if not self._feed.behind:
+            report.mail.extend(self.mail[:_MAIL_PER_REPORT])
+            del self.mail[:_MAIL_PER_REPORT]
+        if self._feed.behind or self.mail:
+            self.wake()
+        return report
+
+    def receive(self, message: Notice) -> None:
+        if not self.greeted:
+            check_greeting(message.greeting)
+            self.greeted = True
+            log.info("attached to the collector")
+        for change in message.changes:
+            key = apply_change(self.mirror, change)
+            self._link.on_ad(key, self.mirror.get(key))
+        for mail in message.mail:
+            self._link.on_mail(mail)
+
+    def _describe(self, key: AdKey) -> Ad | None:
+        describe = self._link.published.get(key)
+        return describe() if describe else None

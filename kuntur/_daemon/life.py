@@ -1,0 +1,138 @@
+"""The life of a daemon's process: settings, lock, log, door, signals and exit."""
+
+import argparse
+import asyncio
+import json
+import os
+import pwd
+import signal
+import socket
+import sys
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Any, Generic, NoReturn, TypeVar
+
+import structlog
+
+from kuntur._config.knobs import DaemonSettings
+from kuntur._config.settings import load_settings
+from kuntur._daemon.logs import open_log
+from kuntur._errors import KunturError
+from kuntur._pool.directory import PoolDirectory, find_pool
+from kuntur._pool.door import door_path, peer_uid
+from kuntur._pool.locks import hold_lock
+from kuntur._text import printable
+from kuntur._version import VERSION
+
+Settings = TypeVar("Settings", bound=DaemonSettings)
+
+log = structlog.get_logger()
+
+_LOG_NAMES = {"schedd": "SchedLog", "startd": "StartLog"}
+
+
+class Daemon(Generic[Settings]):
+    """What a daemon's own code is given."""
+
+    def __init__(
+        self, kind: str, schema: type[Settings], pool: PoolDirectory, local_name: str | None
+    ) -> None:
+        self.kind = kind
+        self.pool = pool
+        # Names its files. A second daemon of a kind has a local name, and knobs under that prefix.
+        self.instance = f"{kind}.{local_name}" if local_name else kind
+        self.config = pool.read_config(os.environ, kind.upper(), local_name)
+        self.settings = load_settings(schema, self.config)
+        self.incarnation = os.urandom(8).hex()
+        # SIGTERM sets the first, and lets jobs finish what they must. SIGQUIT sets both.
+        self.stopping = asyncio.Event()
+        self.hurrying = asyncio.Event()
+
+    def stop(self, *, fast: bool) -> None:
+        self.stopping.set()
+        if fast:
+            self.hurrying.set()
+
+    async def open_door(self, answer: Callable[[str], dict[str, Any]] = lambda _user: {}) -> None:
+        """Declare the daemon healthy. `answer` adds to what a local user who knocks is told."""
+        user = user_name()
+
+        def greet(_reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            uid = peer_uid(writer.get_extra_info("socket"))
+            if uid == os.geteuid():
+                reply = {"pid": os.getpid(), "version": VERSION, "user": user} | answer(user)
+            else:
+                log.warning("another user was turned away", uid=uid)
+                reply = {"refused": "a personal pool admits only the user who started it"}
+            writer.write(json.dumps(reply).encode() + b"\n")
+            writer.close()
+
+        listener = socket.socket(socket.AF_UNIX)
+        with door_path(self.pool, self.instance) as path:
+            with suppress(FileNotFoundError):
+                os.unlink(path)
+            listener.bind(path)
+        self._door = await asyncio.start_unix_server(greet, sock=listener)
+
+    async def run_until(self, end: Awaitable[object], *work: Coroutine[Any, Any, None]) -> None:
+        """Run tasks that never return. If one fails, so does the daemon."""
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(each) for each in work]
+            await end
+            for task in tasks:
+                task.cancel()
+
+
+def user_name() -> str:
+    try:
+        return pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:  # Containers often run under a uid that has no name.
+        return f"uid{os.geteuid()}"
+
+
+def run_daemon(
+    kind: str, schema: type[Settings], serve: Callable[[Daemon[Settings]], Awaitable[None]]
+) -> NoReturn:
+    parser = argparse.ArgumentParser(prog=f"kuntur.daemons.{kind}")
+    parser.add_argument("--tied", action="store_true", help="stop when standard input closes")
+    parser.add_argument("--local-name", help="tells a second daemon of this kind from the first")
+    options = parser.parse_args()
+    logging = False
+    try:
+        daemon = Daemon(kind, schema, find_pool(None, os.environ), options.local_name)
+        hold_lock(daemon.pool, daemon.instance)
+        log_name = _LOG_NAMES.get(kind, f"{kind.title()}Log") + daemon.instance.removeprefix(kind)
+        open_log(daemon.settings.log / log_name, daemon.settings)
+        logging = True
+        log.info("starting", daemon=daemon.instance, pid=os.getpid(), version=VERSION)
+        asyncio.run(_live(daemon, serve, options.tied))
+    except Exception as failure:
+        while isinstance(failure, ExceptionGroup):
+            failure = failure.exceptions[0]
+        expected = isinstance(failure, KunturError | OSError)
+        if logging:
+            log.error("failed", reason=str(failure), exc_info=None if expected else failure)
+        # The master keeps the last line, to tell whoever asks why the daemon is down.
+        print(printable(str(failure) if expected else repr(failure)), file=sys.stderr, flush=True)
+        os._exit(1)
+    log.info("stopped")
+    # All that matters is on disk, and gRPC's threads can hang an orderly exit.
+    os._exit(0)
+
+
+async def _live(
+    daemon: Daemon[Settings], serve: Callable[[Daemon[Settings]], Awaitable[None]], tied: bool
+) -> None:
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, lambda: daemon.stop(fast=False))
+    loop.add_signal_handler(signal.SIGQUIT, lambda: daemon.stop(fast=True))
+
+    def orphaned() -> None:
+        loop.remove_reader(sys.stdin)
+        log.warning("the process that started this one is gone")
+        daemon.stop(fast=True)
+
+    if tied:
+        loop.add_reader(sys.stdin, orphaned)
+    await serve(daemon)

@@ -1,0 +1,1 @@
+"""Running a job: its sandbox, its environment, its process and its files."""

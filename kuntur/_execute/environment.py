@@ -1,0 +1,63 @@
+"""The environment that a job starts with."""
+
+import os
+import pwd
+from functools import cache
+
+from kuntur._job.words import job_environment
+from kuntur.classad._ad import Ad
+
+JOB_AD = ".job.ad"
+MACHINE_AD = ".machine.ad"
+
+# Libraries that would otherwise start a thread for each core of the machine.
+_THREAD_COUNTS = (
+    "CUBACORES",
+    "GOMAXPROCS",
+    "JULIA_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "OMP_THREAD_LIMIT",
+    "OPENBLAS_NUM_THREADS",
+    "PYTHON_CPU_COUNT",
+    "ROOT_MAX_THREADS",
+    "TF_LOOP_PARALLEL_ITERATIONS",
+    "TF_NUM_THREADS",
+)
+
+
+def environment_for(job: Ad, slot: Ad, scratch: str, folder: str) -> dict[str, str]:
+    """Defaults, then what the job asks for, then the facts that it cannot change."""
+    return {
+        "HOME": scratch,
+        **_account(),
+        **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch),
+        **dict.fromkeys(_THREAD_COUNTS, str(slot.integer("Cpus", 1))),
+        **job_environment(job),
+        "PWD": folder,
+        "BATCH_SYSTEM": "HTCondor",
+        "_CONDOR_SCRATCH_DIR": scratch,
+        "_CONDOR_SLOT": slot.string("Name").partition("@")[0],
+        "_CONDOR_JOB_IWD": folder,
+        "_CONDOR_JOB_AD": os.path.join(scratch, JOB_AD),
+        "_CONDOR_MACHINE_AD": os.path.join(scratch, MACHINE_AD),
+    }
+
+
+@cache
+def _account() -> dict[str, str]:
+    """Jobs run as the user who started the pool, so they find that user's home and programs."""
+    folders = [*os.environ.get("PATH", "").split(":"), "/usr/local/bin", "/usr/bin", "/bin"]
+    account = {"PATH": ":".join(dict.fromkeys(filter(os.path.isabs, folders)))}
+    home = os.environ.get("HOME", "")
+    try:
+        entry = pwd.getpwuid(os.geteuid())
+    except KeyError:
+        pass
+    else:
+        account |= {"USER": entry.pw_name, "LOGNAME": entry.pw_name}
+        home = home or entry.pw_dir
+    if os.path.isdir(home) and os.access(home, os.W_OK):
+        account["HOME"] = home
+    return account

@@ -1,0 +1,116 @@
+"""A daemon's hold on its launcher."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Callable
+from itertools import count
+
+import structlog
+
+from kuntur._daemon.waiting import off_loop
+from kuntur._errors import KunturError
+from kuntur._launcher.messages import (
+    Exited,
+    Failed,
+    Message,
+    Renew,
+    Running,
+    Signal,
+    Start,
+    decode,
+    encode,
+)
+from kuntur._processes import SERIALS, can_mark, sweep
+
+log = structlog.get_logger()
+
+# None says that the launcher died, and that the job's processes have been killed.
+Listener = Callable[[Running | Failed | Exited | None], None]
+
+
+class Launcher:
+    def __init__(self, tag: int) -> None:
+        self.tag = tag
+        self._process: asyncio.subprocess.Process | None = None
+        self._listeners: dict[int, Listener] = {}
+        self._stamps: dict[str, float] = {}
+        self._serials = count()
+        self._unsent: list[bytes] = []
+        self._needed = asyncio.Event()
+
+    async def sweep(self) -> None:
+        """Kill whatever is left of the jobs of an earlier launcher."""
+        if not can_mark() or not os.access(f"/proc/self/task/{os.getpid()}/children", os.R_OK):
+            raise KunturError(
+                "a job's processes cannot be tracked here",
+                remedy="lift the hard limit on file locks (ulimit -Hx), and use a kernel "
+                "built with CONFIG_PROC_CHILDREN",
+            )
+        if survivors := await off_loop(sweep, self.tag):
+            log.error("processes of earlier jobs will not die", pids=survivors)
+
+    def warm_up(self) -> None:
+        """Start the process now, and not when the first job needs it."""
+        self._needed.set()
+
+    def new_serial(self) -> int:
+        while (serial := next(self._serials) % (SERIALS - 1) + 1) in self._listeners:
+            pass
+        return serial
+
+    def start(self, start: Start, listener: Listener) -> None:
+        self._listeners[start.serial] = listener
+        self._needed.set()
+        self._send(start)
+
+    def signal(self, serial: int, number: int) -> None:
+        self._send(Signal(serial, number))
+
+    def renew(self, lessor: str, stamp: float) -> None:
+        self._stamps[lessor] = stamp
+        if self._process:
+            self._send(Renew(lessor, stamp))
+
+    async def run(self) -> None:
+        while True:
+            await self._needed.wait()
+            self._needed.clear()
+            await self._serve_one()
+            log.error("the launcher died, so its jobs are killed", jobs=len(self._listeners))
+            listeners, self._listeners = self._listeners, {}
+            await self.sweep()
+            for listener in listeners.values():
+                listener(None)
+
+    async def _serve_one(self) -> None:
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "kuntur._launcher", str(self.tag)),
+            stdin=pipe,
+            stdout=pipe,
+        )
+        assert process.stdin and process.stdout
+        self._process = process
+        renewals = [encode(Renew(*renewal)) for renewal in self._stamps.items()]
+        process.stdin.write(b"".join([*renewals, *self._unsent]))
+        self._unsent.clear()
+        try:
+            while (line := await process.stdout.readline()).endswith(b"\n"):
+                report = decode(line)
+                assert isinstance(report, Running | Failed | Exited)
+                listener = self._listeners[report.serial]
+                if not isinstance(report, Running):
+                    del self._listeners[report.serial]
+                listener(report)
+        finally:
+            # At the end of its input the launcher kills its jobs and exits.
+            process.stdin.close()
+            await process.wait()
+            self._process = None
+
+    def _send(self, message: Message) -> None:
+        if self._process and self._process.stdin:
+            self._process.stdin.write(encode(message))
+        else:
+            self._unsent.append(encode(message))

@@ -1,0 +1,114 @@
+"""Sending a run's files back: its streams while it runs, and its outputs when it ends."""
+
+import asyncio
+import errno
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Protocol
+
+from kuntur._daemon.waiting import off_loop
+from kuntur._errors import KunturError
+from kuntur._execute import reasons
+from kuntur._execute.sandbox import Sandbox
+from kuntur._job.states import HoldCode
+from kuntur._rpc.problems import Unreachable
+from kuntur._rpc.streams import redial_delays
+from kuntur._transfer.files import TransferError
+from kuntur._transfer.packing import Packer, Source
+from kuntur._transfer.plan import STDERR, STDOUT
+from kuntur._transfer.unpacking import Unpacker
+from kuntur.classad._ad import Ad
+from kuntur.v1.execution_pb2 import Attempt, Ended, Usage
+
+# How long a result waits in its sandbox for a schedd that is out of reach.
+_KEEP_SECONDS = 24 * 3600
+
+
+class Courier(Protocol):
+    """Carries files. Each call raises Unreachable if it is worth trying again."""
+
+    async def fetch(self, attempt: Attempt, unpacker: Unpacker) -> None: ...
+
+    async def deliver(self, attempt: Attempt, packer: Packer, *, intermediate: bool) -> None: ...
+
+
+class Returns:
+    def __init__(
+        self, courier: Courier | None, attempt: Attempt, job: Ad, sandbox: Sandbox, usage: Usage
+    ) -> None:
+        self._courier = courier
+        self._attempt = attempt
+        self._sandbox = sandbox
+        self._usage = usage
+        self._keeps_on_eviction = job.string("WhenToTransferOutput").upper() == "ON_EXIT_OR_EVICT"
+        wishes = {STDOUT: "StreamOut", STDERR: "StreamErr"}
+        # How much of each streamed file the schedd has.
+        self._streamed = {name: 0 for name, wish in wishes.items() if job.boolean(wish)}
+        self._streaming: asyncio.Task[None] | None = None
+
+    def stream(self) -> None:
+        """Send what the job has written since the last call, unless that is still under way."""
+        idle = self._streaming is None or self._streaming.done()
+        if self._courier and self._streamed and idle:
+            self._streaming = asyncio.create_task(self._stream(self._courier))
+
+    async def finish(self, ended: Ended, on_delay: Callable[[], None]) -> None:
+        """Return what the run has earned, and turn any trouble with that into a hold."""
+        if self._streaming:
+            await self._streaming
+        sandbox, exited = self._sandbox, ended.HasField("exit")
+        problems: list[KunturError] = []
+        try:
+            has_list = exited and sandbox.plan.outputs
+            if has_list and (missing := await off_loop(sandbox.missing_outputs)):
+                problems.append(TransferError(reasons.missing(missing), errno.ENOENT))
+            if self._courier:
+                streams, outputs = await off_loop(self._gather)
+                problems += await self._send(streams + outputs if exited else streams, on_delay)
+                if not exited and self._keeps_on_eviction:
+                    await self._send(outputs, on_delay, intermediate=True)
+        except Unreachable:
+            ended.ClearField("exit")
+            ended.interruption = "its schedd stayed out of reach"
+            return
+        except KunturError as error:
+            problems.append(error)
+        if exited and problems:
+            first = problems[0]
+            complaint = await off_loop(sandbox.last_complaint)
+            reason = reasons.after_crash(ended.exit, complaint, str(first))
+            number = first.number if isinstance(first, TransferError) else 0
+            ended.hold.CopyFrom(reasons.hold(HoldCode.TRANSFER_OUTPUT_ERROR, number, reason))
+
+    def _gather(self) -> tuple[list[Source], list[Source]]:
+        self._usage.disk_kb = self._sandbox.disk_kb()
+        return self._sandbox.streams(self._streamed), self._sandbox.outputs()
+
+    async def _stream(self, courier: Courier) -> None:
+        for source in await off_loop(self._sandbox.grown_streams, self._streamed):
+            packer = self._sandbox.packer([source])
+            # What fails now is sent, or reported, at the end.
+            with suppress(KunturError):
+                await courier.deliver(self._attempt, packer, intermediate=False)
+                self._streamed[source.root] += packer.bytes
+                self._usage.bytes_out += packer.bytes
+
+    async def _send(
+        self, sources: list[Source], on_delay: Callable[[], None], *, intermediate: bool = False
+    ) -> list[TransferError]:
+        deadline = time.monotonic() + _KEEP_SECONDS
+        delays = redial_delays()
+        while sources and self._courier:
+            packer = self._sandbox.packer(sources)
+            try:
+                await self._courier.deliver(self._attempt, packer, intermediate=intermediate)
+            except Unreachable:
+                if time.monotonic() > deadline:
+                    raise
+                on_delay()
+                await asyncio.sleep(next(delays))
+            else:
+                self._usage.bytes_out += packer.bytes
+                return packer.problems
+        return []

@@ -1,0 +1,169 @@
+"""A job's scratch directory. Everything here blocks, so it is called off the event loop."""
+
+import errno
+import os
+import stat
+from contextlib import suppress
+
+from kuntur._execute.environment import JOB_AD, MACHINE_AD
+from kuntur._transfer.files import TransferError, UserFiles, write_all
+from kuntur._transfer.packing import Packer, Source, leads_within
+from kuntur._transfer.plan import STDERR, STDIN, STDOUT, Plan
+from kuntur._transfer.unpacking import Destination, Unpacker
+from kuntur.classad._ad import Ad
+from kuntur.classad._formats import write_old
+
+_OURS = {JOB_AD, MACHINE_AD, STDIN, STDOUT, STDERR}
+_TAIL_BYTES = 4096
+_OVERHEARD_BYTES = 1 << 20
+
+
+class Sandbox:
+    def __init__(self, path: str, plan: Plan, slot: Ad, *, transfers: bool) -> None:
+        self.path = path
+        self.plan = plan
+        self.transfers = transfers
+        self._ads = {JOB_AD: plan.job, MACHINE_AD: slot}
+        self._files = UserFiles()
+        self._before: dict[str, tuple[int, int, int]] = {}
+        self.folder = path if self.transfers else plan.iwd
+        self.executable = plan.executable
+        if self.transfers and plan.sends_executable:
+            self.executable = self._inside(plan.executable_source().below)
+        self.stdin = self._stream(plan.stdin, STDIN)
+        self.stdout = self._stream(plan.stdout, STDOUT)
+        self.stderr = self._stream(plan.stderr, STDOUT if plan.stderr == plan.stdout else STDERR)
+        # Nobody asked for it, but its last line explains a crash that loses a listed output.
+        self.overhears = not plan.stderr and bool(plan.outputs)
+        if self.overhears:
+            self.stderr = self._inside(STDERR)
+
+    def create(self) -> None:
+        self._files.make_folder(self.path, 0o700)
+        for name, ad in self._ads.items():
+            descriptor = self._files.open(self._inside(name), os.O_WRONLY | os.O_CREAT, 0o644)
+            try:
+                write_all(descriptor, os.fsencode(write_old(ad)))
+            finally:
+                os.close(descriptor)
+        if not self.transfers:
+            self._prepare_in_place()
+
+    def unpacker(self) -> Unpacker:
+        return Unpacker(self._files, lambda _root, below: Destination(self.path, below))
+
+    def note_inputs(self) -> None:
+        if self.plan.outputs is None:
+            self._before = self._top_files()
+
+    def streams(self, offsets: dict[str, int]) -> list[Source]:
+        """Stdout and stderr. One that is in `offsets` goes on from there, in place."""
+        names = [STDOUT] * bool(self.plan.stdout)
+        names += [STDERR] * (self.plan.stderr not in ("", self.plan.stdout))
+        return [
+            Source(self._inside(name), root=name, offset=offsets.get(name))
+            for name in names
+            if self._files.can(self._inside(name), os.F_OK)
+        ]
+
+    def grown_streams(self, offsets: dict[str, int]) -> list[Source]:
+        with suppress(OSError):
+            return [
+                source
+                for source in self.streams(offsets)
+                if source.offset is not None
+                and self._files.stat(source.path).st_size > source.offset
+            ]
+        return []
+
+    def outputs(self) -> list[Source]:
+        if self.plan.outputs is not None:
+            return [Source(self._inside(name), root=name) for name in self.plan.outputs]
+        return [
+            Source(self._inside(name), below=name)
+            for name, version in self._top_files().items()
+            if self._before.get(name) != version
+        ]
+
+    def packer(self, sources: list[Source]) -> Packer:
+        return Packer(self._files, sources, within=self.path)
+
+    def missing_outputs(self) -> list[str]:
+        paths = {name: os.path.join(self.folder, name) for name in self.plan.outputs or ()}
+        return [name for name, path in paths.items() if not self._files.can(path, os.F_OK)]
+
+    def forget_overheard(self) -> None:
+        """Free the space that unwanted stderr has taken. The job writes on, past a hole."""
+        with suppress(OSError):
+            if self._files.stat(self.stderr).st_blocks * 512 > _OVERHEARD_BYTES:
+                os.close(self._files.open(self.stderr, os.O_WRONLY | os.O_TRUNC | os.O_NOFOLLOW))
+
+    def last_complaint(self) -> str:
+        """The last line of the job's stderr."""
+        try:
+            descriptor = self._files.open(self.stderr, os.O_RDONLY)
+            try:
+                start = max(0, os.fstat(descriptor).st_size - _TAIL_BYTES)
+                lines = os.pread(descriptor, _TAIL_BYTES, start).strip(b"\0 \t\r\n").splitlines()
+            finally:
+                os.close(descriptor)
+        except OSError:
+            return ""
+        return lines[-1].decode(errors="replace").strip()[:300] if lines else ""
+
+    def disk_kb(self) -> int:
+        total, folders = 0, [self.path]
+        for folder in folders:
+            with suppress(OSError):
+                for name in self._files.names_in(folder):
+                    status = self._files.stat(path := os.path.join(folder, name), follow=False)
+                    total += min(status.st_size, status.st_blocks * 512)
+                    if stat.S_ISDIR(status.st_mode):
+                        folders.append(path)
+        return -(-total // 1024)
+
+    def _prepare_in_place(self) -> None:
+        for path in {self.plan.stdout, self.plan.stderr} - {""}:
+            if self._files.can(self.plan.iwd, os.F_OK):
+                # If this fails, so will opening the file, which makes a clearer reason.
+                with suppress(OSError):
+                    self._files.make_folders(os.path.dirname(path))
+        if self.plan.sends_executable and not self._files.can(self.executable, os.X_OK):
+            self._copy_executable()
+
+    def _copy_executable(self) -> None:
+        """A transfer would have given it an execute bit, so a job must not fail for lack of one."""
+        source = self.plan.executable_source()
+        packer, unpacker = Packer(self._files, [source]), self.unpacker()
+        try:
+            while batch := packer.next_batch():
+                unpacker.feed(batch)
+        finally:
+            packer.close()
+            unpacker.close()
+        if packer.problems:
+            raise packer.problems[0]
+        self.executable = self._inside(source.below)
+
+    def _top_files(self) -> dict[str, tuple[int, int, int]]:
+        found = {}
+        try:
+            names = self._files.names_in(self.path)
+        except OSError as error:
+            raise TransferError("the job removed its own sandbox", errno.ENOENT) from error
+        for name in names:
+            path = self._inside(name)
+            with suppress(OSError):
+                status = self._files.stat(path)
+                ordinary = stat.S_ISREG(status.st_mode) and name not in _OURS
+                if ordinary and leads_within(self._files, path, self.path):
+                    found[name] = (status.st_ino, status.st_size, status.st_mtime_ns)
+        return found
+
+    def _stream(self, path: str, name_inside: str) -> str:
+        if not path:
+            return os.devnull
+        return self._inside(name_inside) if self.transfers else path
+
+    def _inside(self, name: str) -> str:
+        return os.path.join(self.path, name)

@@ -1,0 +1,35 @@
+"""A Demand ad: how a schedd tells the negotiator about idle jobs that are alike.
+
+It has the attributes that the jobs share, of those that matter to matching, and these besides.
+"""
+
+from typing import NamedTuple
+
+from kuntur.classad._ad import Ad
+
+# What every match reads from a job, whatever the slots refer to.
+ALWAYS_SIGNIFICANT = frozenset(
+    {"requirements", "rank", "requestcpus", "requestmemory", "requestdisk", "user", "jobprio"}
+)
+
+
+class Demand(NamedTuple):
+    schedd: str
+    address: str
+    shape: str
+    jobs: int
+    # The cluster of the job that is first in line, which orders shapes of equal priority.
+    cluster: int
+
+    @classmethod
+    def from_ad(cls, ad: Ad) -> "Demand":
+        return cls(
+            schedd=ad.string("DemandSchedd"),
+            address=ad.string("DemandAddress"),
+            shape=ad.string("DemandShape"),
+            jobs=ad.integer("DemandJobs"),
+            cluster=ad.integer("DemandCluster"),
+        )
+
+    def attributes(self) -> dict[str, object]:
+        return {f"Demand{name.title()}": value for name, value in self._asdict().items()}

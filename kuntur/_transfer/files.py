@@ -1,0 +1,76 @@
+"""The one way that a daemon touches a job's files."""
+
+import os
+import shutil
+import stat
+from contextlib import suppress
+
+from kuntur._errors import KunturError
+
+
+class TransferError(KunturError):
+    """A file could not be read or written. The number is the errno, for the hold's subcode."""
+
+    def __init__(self, cause: str, number: int = 0, *, remedy: str = "") -> None:
+        super().__init__(cause, remedy=remedy)
+        self.number = number
+
+
+def failure(verb: str, name: str, error: OSError) -> TransferError:
+    return TransferError(f"cannot {verb} {name}: {error.strerror}", error.errno or 0)
+
+
+class UserFiles:
+    """Every operation that resolves a path for a job, done with its user's permissions.
+
+    A personal pool has one user, the daemon's own. `folder` is the descriptor of an open folder.
+    """
+
+    def open(self, path: str, flags: int, mode: int = 0o666, folder: int | None = None) -> int:
+        # Without O_NONBLOCK, a FIFO in a file's place would hang the caller.
+        return os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY, mode, dir_fd=folder)
+
+    def stat(self, path: str, folder: int | None = None, *, follow: bool = True) -> os.stat_result:
+        return os.stat(path, dir_fd=folder, follow_symlinks=follow)
+
+    def can(self, path: str, access: int) -> bool:
+        return os.access(path, access)
+
+    def real_path(self, path: str) -> str:
+        return os.path.realpath(path)
+
+    def names_in(self, path: str) -> list[str]:
+        return sorted(os.listdir(path))
+
+    def make_folder(self, path: str, mode: int, folder: int | None = None) -> None:
+        os.mkdir(path, mode, dir_fd=folder)
+
+    def make_folders(self, path: str) -> None:
+        os.makedirs(path, exist_ok=True)
+
+    def rename(self, old: str, new: str, folder: int) -> None:
+        os.rename(old, new, src_dir_fd=folder, dst_dir_fd=folder)
+
+    def unlink(self, path: str, folder: int | None = None) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(path, dir_fd=folder)
+
+    def remove_tree(self, path: str) -> None:
+        """Remove a folder, even if a job made parts of it read-only."""
+        try:
+            shutil.rmtree(path)
+        except FileNotFoundError:
+            pass
+        except PermissionError:
+            os.chmod(path, stat.S_IRWXU)
+            for parent, folders, _ in os.walk(path):
+                for inner in (os.path.join(parent, name) for name in folders):
+                    if not os.path.islink(inner):
+                        os.chmod(inner, stat.S_IRWXU)
+            shutil.rmtree(path)
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    view = memoryview(data)
+    while view:
+        view = view[os.write(descriptor, view) :]

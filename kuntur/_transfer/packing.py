@@ -1,0 +1,129 @@
+"""Reading files and folders into batches for the wire."""
+
+import errno
+import os
+import stat
+from collections.abc import Generator, Iterable, Iterator
+from typing import NamedTuple
+
+from kuntur._transfer.files import TransferError, UserFiles, failure
+from kuntur.v1.execution_pb2 import FileBatch, FileHeader, FilePiece
+
+BATCH_BYTES = 256 << 10
+MAX_DEPTH = 200
+# What a piece costs besides its data, so that a batch of empty files is bounded too.
+_PIECE_BYTES = 512
+
+
+class Source(NamedTuple):
+    """A file or folder to send. See FileHeader for `root`, `below` and `offset`."""
+
+    path: str
+    root: str = ""
+    below: str = ""
+    offset: int | None = None
+    executable: bool = False
+
+
+class Packer:
+    """One pass over the sources. Those that cannot be opened are left out, as `problems`."""
+
+    def __init__(self, files: UserFiles, sources: Iterable[Source], within: str = "") -> None:
+        """If `within` names a folder, a link that leads out of it is a problem."""
+        self.problems: list[TransferError] = []
+        self.bytes = 0
+        self._files = files
+        self._within = within
+        self._batches = self._fill(sources)
+
+    def next_batch(self) -> FileBatch | None:
+        return next(self._batches, None)
+
+    def close(self) -> None:
+        self._batches.close()
+
+    def _fill(self, sources: Iterable[Source]) -> Generator[FileBatch, None, None]:
+        batch, size = FileBatch(), 0
+        for source in sources:
+            for piece, length in self._pieces(source, ()):
+                batch.pieces.append(piece)
+                self.bytes += length
+                size += length + _PIECE_BYTES
+                if size >= BATCH_BYTES:
+                    yield batch
+                    batch, size = FileBatch(), 0
+        if size:
+            yield batch
+
+    def _pieces(
+        self, source: Source, ancestors: tuple[tuple[int, int], ...]
+    ) -> Iterator[tuple[FilePiece, int]]:
+        name = source.path.removeprefix(self._within + "/") if self._within else source.path
+        try:
+            if self._within and not leads_within(self._files, source.path, self._within):
+                raise TransferError(
+                    f"{name} is a link that leads out of the job's sandbox",
+                    errno.EXDEV,
+                    remedy="have the job copy the file instead",
+                )
+            status = self._files.stat(source.path)
+            identity = (status.st_dev, status.st_ino)
+            if stat.S_ISREG(status.st_mode):
+                descriptor = self._files.open(source.path, os.O_RDONLY)
+            elif not stat.S_ISDIR(status.st_mode):
+                if ancestors:
+                    return  # A socket or FIFO inside a folder holds no data.
+                raise TransferError(f"{name} is neither a file nor a folder", errno.EINVAL)
+            elif identity in ancestors or len(ancestors) >= MAX_DEPTH:
+                raise TransferError(
+                    f"{name} leads back to itself, or is over {MAX_DEPTH} folders deep", errno.ELOOP
+                )
+            else:
+                inside = self._files.names_in(source.path)
+        except OSError as error:
+            self.problems.append(failure("read", name, error))
+            return
+        except TransferError as error:
+            self.problems.append(error)
+            return
+
+        header = FileHeader(
+            root=os.fsencode(source.root),
+            path=os.fsencode(source.below),
+            folder=stat.S_ISDIR(status.st_mode),
+            mode=stat.S_IMODE(status.st_mode) | (0o500 if source.executable else 0),
+            offset=source.offset,
+        )
+        if not header.folder:
+            yield from _contents(descriptor, header, status.st_size, name)
+            return
+        yield FilePiece(header=header, last=True), 0
+        for each in inside:
+            path, below = os.path.join(source.path, each), os.path.join(source.below, each)
+            yield from self._pieces(Source(path, source.root, below), (*ancestors, identity))
+
+
+def leads_within(files: UserFiles, path: str, folder: str) -> bool:
+    """`folder` is a real path."""
+    return (files.real_path(path) + "/").startswith(folder + "/")
+
+
+def _contents(
+    descriptor: int, header: FileHeader, size: int, name: str
+) -> Iterator[tuple[FilePiece, int]]:
+    """The file as long as it was when opened, so that one still growing has an end."""
+    position = header.offset
+    first: FileHeader | None = header
+    try:
+        while True:
+            data = os.pread(descriptor, max(0, min(BATCH_BYTES, size - position)), position)
+            position += len(data)
+            last = not data or position >= size
+            yield FilePiece(header=first, data=data, last=last), len(data)
+            if last:
+                return
+            first = None
+    except OSError as error:
+        raise failure("read", name, error) from None
+    finally:
+        os.close(descriptor)
