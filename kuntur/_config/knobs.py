@@ -90,6 +90,20 @@ class ScheddSettings(DaemonSettings):
     max_jobs_per_submission: Count = knob("1000000", "The most jobs that one submit may queue.")
     max_concurrent_uploads: Count = knob("8", "How many jobs' inputs are sent at once.")
     max_concurrent_downloads: Count = knob("8", "How many jobs' outputs are received at once.")
+    periodic_expr_interval: Seconds = knob(
+        "5", "The least time between checks of the periodic expressions. A long queue takes longer."
+    )
+    system_periodic_hold: Expression | None = knob("", "Holds any job for which it is true.")
+    system_periodic_hold_reason: Expression | None = knob("", "Gives that hold its reason.")
+    system_periodic_hold_subcode: Expression | None = knob("", "Gives that hold its subcode.")
+    system_periodic_release: Expression | None = knob(
+        "", "Releases any job for which it is true, unless a user held it."
+    )
+    system_periodic_remove: Expression | None = knob("", "Removes any job for which it is true.")
+    system_periodic_vacate: Expression | None = knob("", "Evicts any job for which it is true.")
+    start_local_universe: Expression = knob(
+        "TotalLocalJobsRunning < 200", "Whether the schedd starts a local job, the `TARGET`."
+    )
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,23 @@
+from kuntur._config.knobs import CollectorSettings
+from kuntur._daemon.ads import daemon_ad
+from kuntur._daemon.life import Daemon, run_daemon
+from kuntur._daemon.listening import bind, open_service
+from kuntur._rpc.feed import AdKey
+from kuntur._rpc.identity import Service
+from kuntur._rpc.server import Server
+from kuntur.daemons.collector.service import CollectorService
+
+
+async def serve(daemon: Daemon[CollectorSettings]) -> None:
+    name = daemon.settings.full_hostname
+    server = Server(Service.COLLECTOR, daemon.pool.keys)
+    service = CollectorService(daemon, server)
+    address = bind(daemon, server, daemon.settings.collector_port)
+    own_ad = daemon_ad("Collector", name, daemon.settings, MyAddress=f"<{address}>")
+    service.listing.put_owned(AdKey("collector", name), own_ad, service)
+    await open_service(daemon, server, address, name)
+    await daemon.run_until(daemon.stopping.wait(), service.expire_ads())
+    await server.stop()
+
+
+run_daemon("collector", CollectorSettings, serve)

@@ -1,0 +1,1 @@
+"""The master keeps the daemons of DAEMON_LIST running."""

@@ -1,0 +1,1 @@
+"""The negotiator matches idle jobs, grouped by shape, with free slots."""

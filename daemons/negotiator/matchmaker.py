@@ -1,0 +1,157 @@
+"""The negotiator's decisions: from slots and demand to proposals."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple
+
+from kuntur._job.demand import Demand
+from kuntur._job.resources import Resources
+from kuntur.classad._ad import Ad
+from kuntur.classad._matching import rank, reach, symmetric_match
+from kuntur.daemons.negotiator.mirror import Slots
+
+# A proposal with no outcome by then is taken as lost.
+PROPOSAL_SECONDS = 30.0
+_LONGEST_REST = 60.0
+
+
+class Proposal(NamedTuple):
+    id: str
+    slot: str
+    mailbox: str
+    demand_name: str
+    job: Ad
+    submitter: str
+    resources: Resources
+    made_at: float
+
+
+@dataclass
+class _Rest:
+    """A slot that keeps refusing a shape is offered it less and less often."""
+
+    refusals: int = 0
+    since: float = float("-inf")
+
+    @property
+    def until(self) -> float:
+        # The first refusal is usually a race, which its own news has already put right.
+        return self.since + min(_LONGEST_REST, 0.05 * (2.0 ** min(self.refusals - 1, 20) - 1))
+
+
+class Matchmaker:
+    def __init__(self, incarnation: str) -> None:
+        self.slots = Slots()
+        self._demands: dict[str, Ad] = {}
+        self._ids = (f"{incarnation}#{number}" for number in count(1))
+        # Oldest first.
+        self._open: dict[str, Proposal] = {}
+        self._open_for: Counter[str] = Counter()
+        # By demand, and then by slot.
+        self._rests: dict[str, dict[str, _Rest]] = {}
+
+    def update_demand(self, name: str, ad: Ad | None) -> None:
+        if ad is None:
+            self._demands.pop(name, None)
+            self._rests.pop(name, None)
+            return
+        if name not in self._demands:
+            self.slots.note_read_by_jobs(reach(ad, ad.texts())[1])
+        self._demands[name] = ad
+
+    def settle(self, proposal_id: str, *, refused: bool, now: float) -> None:
+        proposal = self._open.pop(proposal_id, None)
+        if proposal is None:
+            return
+        name = proposal.demand_name
+        self._open_for[name] -= 1
+        if not self._open_for[name]:
+            del self._open_for[name]
+        self.slots.unreserve(proposal.slot, proposal.submitter, proposal.resources)
+        if not refused:
+            self._rests.get(name, {}).pop(proposal.slot, None)
+        elif name in self._demands:
+            rest = self._rests.setdefault(name, {}).setdefault(proposal.slot, _Rest())
+            # Proposals that went out together are refused together, for one reason.
+            if proposal.made_at >= rest.since:
+                rest.refusals, rest.since = rest.refusals + 1, now
+
+    def next_due(self, now: float) -> float:
+        """When the passing of time alone could allow another match."""
+        times = [rest.until for rests in self._rests.values() for rest in rests.values()]
+        if oldest := next(iter(self._open.values()), None):
+            times.append(oldest.made_at + PROPOSAL_SECONDS)
+        return min((time for time in times if time > now), default=float("inf"))
+
+    def negotiate(self, now: float) -> Iterator[Proposal]:
+        """Each match goes to the submitter who holds the fewest cores."""
+        for earlier in list(self._open.values()):
+            if earlier.made_at + PROPOSAL_SECONDS <= now:
+                self.settle(earlier.id, refused=True, now=now)
+        if not len(self.slots.free):
+            return
+        by_submitter = defaultdict(list)
+        for name, job in self._demands.items():
+            by_submitter[job.string("User")].append(name)
+        queues = {user: self._proposals(names, now) for user, names in by_submitter.items()}
+        turns = sorted((self.slots.cores[user], user) for user in queues)
+        while turns and len(self.slots.free):
+            _, user = heapq.heappop(turns)
+            if proposal := next(queues[user], None):
+                heapq.heappush(turns, (self.slots.cores[user], user))
+                yield proposal
+
+    def _proposals(self, names: list[str], now: float) -> Iterator[Proposal]:
+        """One submitter's, by job priority and then by age."""
+
+        def urgency(name: str) -> tuple[int, int]:
+            job = self._demands[name]
+            return -job.integer("JobPrio"), Demand.from_ad(job).cluster
+
+        for name in sorted(names, key=urgency):
+            job = self._demands[name]
+            wanted = Demand.from_ad(job).jobs - self._open_for[name]
+            best_slots = self._best_slots(job, self._rests.get(name, {}), now)
+            for _, (slot_name, slot) in zip(range(wanted), best_slots, strict=False):
+                yield self._propose(name, job, slot_name, slot, now)
+
+    def _best_slots(self, job: Ad, rests: dict[str, _Rest], now: float) -> Iterator[tuple[str, Ad]]:
+        """By the job's Rank, and then the fullest first, to keep whole machines for large jobs."""
+        free = self.slots.free
+
+        def entry(name: str, slot: Ad) -> tuple[float, int, str, Ad]:
+            return -rank(job, slot), slot.integer("Cpus"), name, slot
+
+        awake = (
+            name for name in free.matching(job) if name not in rests or rests[name].until <= now
+        )
+        heap = [entry(name, slot) for name in awake if (slot := free.get(name)) is not None]
+        heapq.heapify(heap)
+        while heap:
+            *_, name, seen = heap[0]
+            slot = free.get(name)
+            if slot is seen:
+                yield name, seen
+            elif slot is not None and symmetric_match(job, slot):
+                heapq.heapreplace(heap, entry(name, slot))
+            else:
+                heapq.heappop(heap)
+
+    def _propose(self, name: str, job: Ad, slot_name: str, slot: Ad, now: float) -> Proposal:
+        proposal = Proposal(
+            id=next(self._ids),
+            slot=slot_name,
+            mailbox=slot.string("Mailbox"),
+            demand_name=name,
+            job=job,
+            submitter=job.string("User"),
+            resources=Resources.taken_by(job, slot),
+            made_at=now,
+        )
+        self._open[proposal.id] = proposal
+        self._open_for[name] += 1
+        self.slots.reserve(slot_name, proposal.submitter, proposal.resources)
+        return proposal

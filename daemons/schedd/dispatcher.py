@@ -1,0 +1,228 @@
+"""The schedd's decisions about startds: which job each claim gets, and when a job is given up."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from kuntur._errors import KunturError
+from kuntur._job.resources import Resources
+from kuntur._job.states import JobId, JobStatus
+from kuntur._rpc.ads import from_wire, to_wire
+from kuntur._rpc.tokens import Ticket
+from kuntur.classad._ad import Ad
+from kuntur.classad._matching import symmetric_match
+from kuntur.daemons.schedd.lifecycle import Lifecycle
+from kuntur.daemons.schedd.queue import Job
+from kuntur.daemons.schedd.shapes import Shape, Shapes
+from kuntur.v1.execution_pb2 import (
+    Activate,
+    Attempt,
+    Ended,
+    Offer,
+    Order,
+    Release,
+    StartdHello,
+    StartdReport,
+    Stop,
+)
+
+# Renewals come with heartbeats, so a shorter lease could lapse between two of them.
+MIN_LEASE_SECONDS = 10
+# Covers the launcher's delay in killing, and clocks that run at slightly different rates.
+LEASE_MARGIN_SECONDS = 3
+LEASE_MARGIN_FACTOR = 1.01
+
+
+class Now(NamedTuple):
+    wall: float
+    # For leases, which no change of the date may disturb.
+    steady: float
+
+
+class Link(Protocol):
+    """One stream to a startd."""
+
+    def order(self, order: Order) -> None:
+        """Send this once everything that has happened so far is on disk."""
+
+    def hang_up(self) -> None: ...
+
+
+class Claim(NamedTuple):
+    id: str
+    ticket: Ticket
+    slot: Ad
+
+
+@dataclass(eq=False)
+class Host:
+    id: str
+    heard: float
+    mailbox: str = ""
+    link: Link | None = None
+    jobs: dict[JobId, Job] = field(default_factory=dict)
+    # The claim under each job that was started on the present link.
+    claims: dict[JobId, Claim] = field(default_factory=dict)
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        lifecycle: Lifecycle,
+        shapes: Shapes,
+        read_ticket: Callable[[str, float], Ticket],
+        on_match_used: Callable[[Shape], None],
+        now: Now,
+    ) -> None:
+        self._lifecycle = lifecycle
+        self._queue = lifecycle.queue
+        self._shapes = shapes
+        self._read_ticket = read_ticket
+        self._on_match_used = on_match_used
+        self._hosts: dict[str, Host] = {}
+        # After a restart every lease is counted afresh, since we cannot know when we last renewed.
+        for job in self._queue:
+            if job.host:
+                self._hosts.setdefault(job.host, Host(job.host, now.steady)).jobs[job.id] = job
+
+    def greet(self, link: Link, hello: StartdHello, now: Now) -> Host:
+        host = self._hosts.setdefault(hello.id, Host(hello.id, now.steady))
+        if host.link:
+            host.link.hang_up()
+        host.link, host.heard, host.mailbox = link, now.steady, f"startd/{hello.name}"
+        host.claims.clear()
+        alive = set()
+        for attempt in hello.attempts:
+            if job := self._job_at(host, attempt):
+                alive.add(job.id)
+                self.notice(job)
+            else:
+                link.order(Order(stop=Stop(attempt=attempt, fast=True)))
+        for job in [job for job in host.jobs.values() if job.id not in alive]:
+            self._end(host, job, Ended(interruption="its machine no longer has it"), now)
+        return host
+
+    def lose(self, host: Host, link: Link) -> None:
+        if host.link is link:
+            host.link = None
+            host.claims.clear()
+
+    def hear(self, host: Host, report: StartdReport, now: Now) -> None:
+        match report.WhichOneof("report"):
+            case "offer":
+                self._consider(host, report.offer, now)
+            case "started":
+                if job := self._job_at(host, report.started.attempt):
+                    self._lifecycle.note_started(job, report.started, now.wall)
+            case "progress":
+                if job := self._job_at(host, report.progress.attempt):
+                    self._lifecycle.note_progress(job, report.progress.usage, now.wall)
+            case "ended":
+                self._take_end(host, report.ended, now)
+
+    def notice(self, job: Job) -> None:
+        """Stop an attempt that its job no longer wants."""
+        if job.host is None or job.status is JobStatus.RUNNING:
+            return
+        host = self._hosts[job.host]
+        if host.link:
+            host.link.order(Order(stop=Stop(attempt=self._attempt_of(job), fast=job.kill_fast)))
+        if job.gone:
+            del host.jobs[job.id]
+            host.claims.pop(job.id, None)
+
+    def expire_leases(self, now: Now) -> None:
+        for host in list(self._hosts.values()):
+            if host.link:
+                continue
+            for job in list(host.jobs.values()):
+                lease = lease_of(job) * LEASE_MARGIN_FACTOR + LEASE_MARGIN_SECONDS
+                if now.steady > host.heard + lease:
+                    self._end(host, job, Ended(interruption="its lease ran out"), now)
+            if not host.jobs:
+                del self._hosts[host.id]
+
+    def current(self, attempt: Attempt) -> Job | None:
+        """The job, if this is its live attempt."""
+        job = self._queue.get(JobId(attempt.cluster, attempt.proc))
+        is_live = (
+            job and job.host and (attempt.queue, attempt.number) == (self._queue.id, job.attempt)
+        )
+        return job if is_live else None
+
+    def start(self, host: Host, job: Job, slot: Ad, claim: str, now: Now) -> None:
+        assert host.link
+        host.jobs[job.id] = job
+        self._lifecycle.start(job, host.id, slot.string("Name"), Resources.of_slot(slot), now.wall)
+        activate = Activate(
+            claim=claim,
+            attempt=self._attempt_of(job),
+            job=to_wire(job.ad.texts()),
+            lease_seconds=lease_of(job),
+        )
+        host.link.order(Order(activate=activate))
+
+    def _consider(self, host: Host, offer: Offer, now: Now) -> None:
+        try:
+            ticket = self._read_ticket(offer.ticket, now.wall)
+        except KunturError as error:
+            self._release(host, offer.claim, error.cause)
+            return
+        if ticket.startd != host.mailbox:
+            self._release(host, offer.claim, "the ticket is another startd's")
+        elif shape := self._shapes.get(ticket.submitter, ticket.shape):
+            self._assign(host, Claim(offer.claim, ticket, Ad(from_wire(offer.slot))), shape, now)
+            self._on_match_used(shape)
+        else:
+            self._release(host, offer.claim, "no such job is waiting")
+
+    def _take_end(self, host: Host, ended: Ended, now: Now) -> None:
+        assert host.link
+        claim = None
+        if job := self._job_at(host, ended.attempt):
+            claim = host.claims.get(job.id)
+            self._end(host, job, ended, now)
+        host.link.order(Order(acknowledge=ended.attempt))
+        if not ended.open_claim:
+            return
+        if claim and claim.id == ended.open_claim and (shape := self._next_shape(claim)):
+            self._assign(host, claim, shape, now)
+        else:
+            self._release(host, ended.open_claim, "no waiting job fits it")
+
+    def _next_shape(self, claim: Claim) -> Shape | None:
+        ticket, slot = claim.ticket, claim.slot
+        shapes = self._shapes.by_submitter.get(ticket.submitter, {}).values()
+        for shape in sorted(shapes, key=Shape.urgency):
+            job = shape.first().ad
+            wanted = Resources.wanted_by(job, slot)
+            # A much smaller job would waste the claim, and a fresh match takes only milliseconds.
+            fills = wanted.cpus == ticket.cpus and wanted.memory * 2 > ticket.memory
+            if fills and not shape.is_local and symmetric_match(job, slot):
+                return shape
+        return None
+
+    def _assign(self, host: Host, claim: Claim, shape: Shape, now: Now) -> None:
+        job = shape.first()
+        host.claims[job.id] = claim
+        self.start(host, job, claim.slot, claim.id, now)
+
+    def _release(self, host: Host, claim: str, reason: str) -> None:
+        assert host.link
+        host.link.order(Order(release=Release(claim=claim, reason=reason)))
+
+    def _end(self, host: Host, job: Job, ended: Ended, now: Now) -> None:
+        del host.jobs[job.id]
+        host.claims.pop(job.id, None)
+        self._lifecycle.end_attempt(job, ended, now.wall)
+
+    def _job_at(self, host: Host, attempt: Attempt) -> Job | None:
+        job = self.current(attempt)
+        return job if job and job.host == host.id else None
+
+    def _attempt_of(self, job: Job) -> Attempt:
+        return Attempt(queue=self._queue.id, **job.id._asdict(), number=job.attempt)
+
+
+def lease_of(job: Job) -> int:
+    return max(MIN_LEASE_SECONDS, job.ad.integer("JobLeaseDuration"))

@@ -1,0 +1,165 @@
+"""Checking what users send to the queue, and adding what only the schedd may say."""
+
+import os
+from typing import NamedTuple
+
+from kuntur._config.knobs import ScheddSettings
+from kuntur._errors import KunturError
+from kuntur._job.states import JobId, JobStatus
+from kuntur._rpc.admission import checked_texts
+from kuntur._rpc.problems import Denied
+from kuntur._version import CONDOR_VERSION
+from kuntur.classad._ad import Ad
+from kuntur.daemons.schedd.queue import Cluster, Job
+from kuntur.v1 import common_pb2
+from kuntur.v1.schedd_pb2 import SubmitPage
+
+VANILLA, LOCAL = 5, 12
+
+_ZEROED = {
+    "CompletionDate": 0,
+    "NumJobStarts": 0,
+    "NumJobCompletions": 0,
+    "NumShadowStarts": 0,
+    "NumRestarts": 0,
+    "NumHolds": 0,
+    "CommittedTime": 0,
+    "CumulativeSuspensionTime": 0,
+    "TotalSuspensions": 0,
+    "RemoteWallClockTime": 0.0,
+    "CumulativeSlotTime": 0.0,
+    "RemoteUserCpu": 0.0,
+    "RemoteSysCpu": 0.0,
+    "CumulativeRemoteUserCpu": 0.0,
+    "CumulativeRemoteSysCpu": 0.0,
+    "BytesSent": 0.0,
+    "BytesRecvd": 0.0,
+    "ExitBySignal": False,
+}
+# The schedd's own. A submit's values for these are dropped, and an edit is refused.
+_OURS = frozenset(
+    """
+    mytype targettype clusterid procid owner user qdate globaljobid totalsubmitprocs
+    enteredcurrentstatus completiondate remotehost jobcurrentstartexecutingdate numshadowstarts
+    """.split()  # noqa: SIM905
+)
+# These are deleted as the job's state changes, so no job may inherit them from its cluster.
+_PER_JOB = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode", "ExitCode", "ExitSignal")
+_FIXED = frozenset({"jobstatus", "jobuniverse", "jobmaterializelimit", "jobmaterializemaxidle"})
+# A startd has already acted on these, and the schedd must go on agreeing with it.
+_FIXED_WHILE_RUNNING = frozenset(
+    """
+    requestcpus requestmemory requestdisk jobleaseduration cmd iwd in out err transferinput
+    transferoutput transferoutputremaps transferexecutable preserverelativepaths
+    """.split()  # noqa: SIM905
+)
+
+
+class _Draft(NamedTuple):
+    cluster: Cluster
+    jobs: list[Job]
+    per_job: dict[str, str]
+
+
+class Intake:
+    """One submit, as its pages arrive. The queue knows nothing of it yet."""
+
+    def __init__(self, owner: str, submit_key: str, settings: ScheddSettings, now: float) -> None:
+        self.owner = owner
+        self.submit_key = submit_key
+        self._settings = settings
+        self._now = int(now)
+        self._drafts: dict[int, _Draft] = {}
+        self._total = 0
+
+    def add(self, page: SubmitPage) -> None:
+        self._total += len(page.procs)
+        if self._total > self._settings.max_jobs_per_submission:
+            raise KunturError(
+                f"one submit may queue {self._settings.max_jobs_per_submission} jobs at most",
+                remedy="submit them in parts, or raise MAX_JOBS_PER_SUBMISSION",
+            )
+        if page.cluster not in self._drafts:
+            self._drafts[page.cluster] = self._begin(page)
+        cluster, jobs, per_job = self._drafts[page.cluster]
+        for wire in page.procs:
+            job_id = JobId(cluster.id, len(jobs))
+            ad = Ad(per_job | self._texts(wire, f"job {job_id}"), cluster.ad)
+            ad.update(
+                ProcId=job_id.proc, GlobalJobId=f"{self._settings.schedd_name}#{job_id}#{self._now}"
+            )
+            check_job(ad, job_id)
+            status = ad.integer("JobStatus")
+            if status not in (JobStatus.IDLE, JobStatus.HELD):
+                raise KunturError(f"job {job_id} must begin as idle or held, not as {status}")
+            jobs.append(Job(job_id, cluster, ad, JobStatus(status)))
+
+    def finish(self) -> list[tuple[Cluster, list[Job]]]:
+        for cluster, jobs, _ in self._drafts.values():
+            cluster.size = len(jobs)
+            cluster.ad.set("TotalSubmitProcs", len(jobs))
+        return [(cluster, jobs) for cluster, jobs, _ in self._drafts.values() if jobs]
+
+    def _begin(self, page: SubmitPage) -> _Draft:
+        ad = Ad.of(
+            JobUniverse=VANILLA,
+            JobStatus=JobStatus.IDLE.value,
+            JobPrio=0,
+            JobLeaseDuration=self._settings.job_default_lease_duration,
+            **_ZEROED,
+        )
+        ad.update_texts(self._texts(page.common, f"cluster {page.cluster}"))
+        ad.update(
+            MyType="Job",
+            TargetType="Machine",
+            ClusterId=page.cluster,
+            Owner=self.owner,
+            User=self._user,
+            QDate=self._now,
+            EnteredCurrentStatus=self._now,
+            CondorVersion=CONDOR_VERSION,
+        )
+        per_job = {name: text for name in _PER_JOB if (text := ad.text(name))}
+        for name in per_job:
+            ad.delete(name)
+        return _Draft(Cluster(page.cluster, self.owner, ad, self.submit_key, 0), [], per_job)
+
+    @property
+    def _user(self) -> str:
+        return f"{self.owner}@{self._settings.uid_domain}"
+
+    def _texts(self, wire: common_pb2.Ad, what: str) -> dict[str, str]:
+        texts = checked_texts(wire, what)
+        for name in [name for name in texts if name.lower() in _OURS]:
+            truth = {"owner": self.owner, "user": self._user}.get(name.lower())
+            if truth and Ad(texts).string(name, truth) != truth:
+                raise Denied(
+                    f"{what} gives {name} as {texts[name]}, but you are {truth}",
+                    remedy=f"leave {name} out",
+                )
+            del texts[name]
+        return texts
+
+
+def check_job(ad: Ad, job_id: JobId) -> None:
+    """What the schedd itself relies on. Any other fault holds the job when it comes to run."""
+    if ad.integer("JobUniverse") not in (VANILLA, LOCAL):
+        raise KunturError(f"job {job_id} is in neither the vanilla nor the local universe")
+    if not ad.string("Cmd"):
+        raise KunturError(f"job {job_id} has no Cmd", remedy="name its executable, as a string")
+    for name, default in (("Iwd", ""), ("UserLog", "/")):
+        if not os.path.isabs(path := ad.string(name, default) or default) or "\0" in path:
+            raise KunturError(f"the {name} of job {job_id} is not an absolute path")
+
+
+def checked_edit(wire: common_pb2.Ad) -> dict[str, str]:
+    texts = checked_texts(wire, "the edit")
+    if not texts:
+        raise KunturError("the edit sets no attribute")
+    if refused := [name for name in texts if name.lower() in _OURS | _FIXED]:
+        raise KunturError(f"{refused[0]} cannot be edited", remedy="submit the job afresh")
+    return texts
+
+
+def may_edit(job: Job, texts: dict[str, str]) -> bool:
+    return not (job.host and any(name.lower() in _FIXED_WHILE_RUNNING for name in texts))

@@ -1,0 +1,176 @@
+"""Everything that happens to a job, from its submit to the history, each with its event."""
+
+from kuntur._job import events
+from kuntur._job.resources import Resources
+from kuntur._job.states import JobStatus
+from kuntur.daemons.schedd import policy
+from kuntur.daemons.schedd.actions import MOVES, Action, Verdict
+from kuntur.daemons.schedd.queue import Cluster, Job, Queue
+from kuntur.daemons.schedd.usage import note_end, note_progress
+from kuntur.v1.execution_pb2 import Ended, Started, Usage
+
+# Present from when a run's process starts until its log has been told of the run's end.
+_EXECUTING = "JobCurrentStartExecutingDate"
+_HOLD_ATTRIBUTES = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
+_ENDINGS = (JobStatus.COMPLETED, JobStatus.REMOVED)
+
+
+class Lifecycle:
+    def __init__(self, queue: Queue, address: str = "") -> None:
+        self.queue = queue
+        self.address = address
+
+    def submit(self, cluster: Cluster, jobs: list[Job], now: float) -> None:
+        self.queue.open_cluster(cluster)
+        for job in jobs:
+            job.dormant = True
+            self.queue.place(job)
+        self._materialize(cluster, now)
+        for job in cluster.dormant:
+            self.queue.touch(job)
+
+    def start(self, job: Job, host: str, slot: str, resources: Resources, now: float) -> None:
+        assert job.is_runnable
+        job.attempt += 1
+        job.host, job.kill_fast = host, False
+        self.queue.set_status(job, JobStatus.RUNNING, now)
+        job.ad.delete(_EXECUTING)
+        job.ad.update(
+            RemoteHost=slot,
+            NumShadowStarts=job.attempt,
+            JobRunCount=job.attempt,
+            JobStartDate=job.ad.integer("JobStartDate", int(now)),
+            JobCurrentStartDate=int(now),
+            **resources.attributes("{}Provisioned"),
+        )
+        self._conclude(job, now)
+
+    def note_started(self, job: Job, started: Started, now: float) -> None:
+        if job.status is JobStatus.RUNNING and _EXECUTING not in job.ad:
+            job.ad.set(_EXECUTING, int(now))
+            job.ad.set("NumJobStarts", job.ad.integer("NumJobStarts") + 1)
+            self.queue.log(job, lambda: events.executing(job.id, now, job.ad, started.scratch))
+            self.queue.touch(job)
+
+    def note_progress(self, job: Job, usage: Usage, now: float) -> None:
+        """Figures that have not grown wait in memory for the next real change."""
+        if job.status is JobStatus.RUNNING and note_progress(job.ad, usage):
+            self.queue.log(job, lambda: events.image_size(job.id, now, job.ad))
+            self.queue.touch(job)
+
+    def end_attempt(self, job: Job, ended: Ended, now: float) -> None:
+        """The attempt is dead. Its result counts only if the job has been running ever since."""
+        job.host = None
+        note_end(job.ad, ended.usage, now)
+        job.ad.set("LastRemoteHost", job.ad.string("RemoteHost"))
+        job.ad.delete("RemoteHost")
+        if job.status is JobStatus.RUNNING:
+            self._take_result(job, ended, now)
+        elif job.status is JobStatus.REMOVED:
+            self._log_abort(job, now)
+        self._conclude(job, now)
+
+    def act(self, job: Job, verdict: Verdict, now: float) -> bool:
+        """Return whether the job was in a state that allows the action."""
+        if job.gone or job.status not in MOVES[verdict.action].sources:
+            return False
+        if job.dormant:
+            if verdict.action is not Action.REMOVE:
+                return False
+            job.cluster.dormant.remove(job)
+            self._wake(job, now)
+        if verdict.action is Action.FORCE_REMOVE:
+            if job.host:
+                job.kill_fast = True
+                self._log_abort(job, now)
+            self.queue.retire(job)
+        else:
+            self._move(job, verdict, Usage(), now)
+        self._conclude(job, now)
+        return True
+
+    def review(self, job: Job, now: float) -> None:
+        """Let a finished job leave, if what kept it in the queue no longer does."""
+        if self._may_leave(job):
+            self._conclude(job, now)
+
+    def _take_result(self, job: Job, ended: Ended, now: float) -> None:
+        usage, ad = ended.usage, job.ad
+        if ended.HasField("exit"):
+            by_signal = ended.exit.WhichOneof("how") == "signal"
+            ad.delete("ExitCode" if by_signal else "ExitSignal")
+            ad.set("ExitSignal" if by_signal else "ExitCode", ended.exit.signal or ended.exit.code)
+            ad.update(ExitBySignal=by_signal, NumJobCompletions=ad.integer("NumJobCompletions") + 1)
+        if ended.HasField("hold"):
+            hold = ended.hold
+            self._move(job, Verdict(Action.HOLD, hold.reason, hold.code, hold.subcode), usage, now)
+        elif not ended.HasField("exit"):
+            self._move(job, Verdict(Action.VACATE, ended.interruption), usage, now)
+        elif (verdict := policy.on_exit(ad)) is None:
+            self.queue.set_status(job, JobStatus.COMPLETED, now)
+            ad.update(CompletionDate=int(now), CommittedTime=ad.integer("LastRemoteWallClockTime"))
+            self.queue.log(
+                job, lambda: events.terminated(job.id, now, ad, usage.bytes_out, usage.bytes_in)
+            )
+        elif verdict.action is Action.HOLD:
+            self._move(job, verdict, usage, now)
+        else:
+            self.queue.set_status(job, JobStatus.IDLE, now)
+            moved, reason = (usage.bytes_out, usage.bytes_in), verdict.reason
+            self.queue.log(job, lambda: events.requeued(job.id, now, ad, *moved, reason))
+
+    def _move(self, job: Job, verdict: Verdict, usage: Usage, now: float) -> None:
+        action, reason, code, subcode = verdict
+        ad, before = job.ad, job.status
+        self.queue.set_status(job, MOVES[action].target, now)
+        if before is JobStatus.RUNNING:
+            job.kill_fast = action is Action.VACATE_FAST
+            ad.update(LastVacateTime=int(now), VacateReason=reason)
+            if _EXECUTING in ad:
+                moved = usage.bytes_out, usage.bytes_in
+                self.queue.log(job, lambda: events.evicted(job.id, now, ad, *moved, reason))
+        if before is JobStatus.HELD:
+            for name in _HOLD_ATTRIBUTES:
+                ad.set_text(f"Last{name}", ad.text(name) or "undefined")
+                ad.delete(name)
+        if action is Action.HOLD:
+            ad.update(HoldReason=reason, HoldReasonCode=int(code), HoldReasonSubCode=subcode)
+            ad.set("NumHolds", ad.integer("NumHolds") + 1)
+            self.queue.log(job, lambda: events.held(job.id, now, reason, code, subcode))
+        elif action is Action.RELEASE:
+            ad.set("ReleaseReason", reason)
+            self.queue.log(job, lambda: events.released(job.id, now, reason))
+        elif action is Action.REMOVE:
+            ad.set("RemoveReason", reason)
+            # A running job is aborted when it is gone, and a completed one has had its last event.
+            if not job.host and before is not JobStatus.COMPLETED:
+                self._log_abort(job, now)
+
+    def _log_abort(self, job: Job, now: float) -> None:
+        self.queue.log(job, lambda: events.aborted(job.id, now, job.ad.string("RemoveReason")))
+
+    def _may_leave(self, job: Job) -> bool:
+        ended = job.status in _ENDINGS and not job.host and not job.gone
+        return ended and not job.ad.is_true("LeaveJobInQueue")
+
+    def _conclude(self, job: Job, now: float) -> None:
+        if self._may_leave(job):
+            self.queue.retire(job)
+        self.queue.touch(job)
+        self._materialize(job.cluster, now)
+
+    def _materialize(self, cluster: Cluster, now: float) -> None:
+        if not cluster.dormant:
+            return
+        most = cluster.ad.real("JobMaterializeLimit", float("inf"))
+        most_idle = cluster.ad.real("JobMaterializeMaxIdle", float("inf"))
+        while cluster.dormant and len(cluster.jobs) < max(
+            1, min(most, most_idle + cluster.running)
+        ):
+            self._wake(job := cluster.dormant.popleft(), now)
+            self.queue.touch(job)
+
+    def _wake(self, job: Job, now: float) -> None:
+        job.dormant = False
+        self.queue.place(job)
+        self.queue.log(job, lambda: events.submitted(job.id, now, self.address))

@@ -1,0 +1,139 @@
+"""The queue in memory, and a record of what has changed in it since the last commit."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kuntur._job.states import JobId, JobStatus
+from kuntur.classad._ad import Ad
+
+
+@dataclass(eq=False, slots=True)
+class Cluster:
+    id: int
+    owner: str
+    # What its jobs share. This never changes, so it is stored once, for the history too.
+    ad: Ad
+    submit_key: str
+    size: int
+    jobs: dict[int, "Job"] = field(default_factory=dict)
+    # Jobs that max_idle or max_materialize keeps out of the queue for now, in order.
+    dormant: deque["Job"] = field(default_factory=deque)
+    running: int = 0
+
+
+@dataclass(eq=False, slots=True)
+class Job:
+    id: JobId
+    cluster: Cluster
+    ad: Ad
+    status: JobStatus
+    # Counts the job's runs. Only the latest may deliver anything.
+    attempt: int = 0
+    # The startd where that attempt may still be alive, even if the job was held or removed since.
+    host: str | None = None
+    dormant: bool = False
+    gone: bool = False
+    kill_fast: bool = False
+
+    @property
+    def is_runnable(self) -> bool:
+        return self.status is JobStatus.IDLE and not (self.host or self.dormant or self.gone)
+
+
+class Reservation(NamedTuple):
+    owner: str
+    submit_key: str
+    made_at: float
+
+
+@dataclass
+class Changes:
+    # None for one that was used or has lapsed.
+    reservations: dict[int, Reservation | None] = field(default_factory=dict)
+    clusters: list[Cluster] = field(default_factory=list)
+    jobs: dict[JobId, Job] = field(default_factory=dict)
+    # By the path of their log.
+    events: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    def __bool__(self) -> bool:
+        return bool(self.reservations or self.jobs)
+
+
+class Queue:
+    def __init__(self, queue_id: str, next_cluster: int) -> None:
+        self.id = queue_id
+        self.next_cluster = next_cluster
+        self.clusters: dict[int, Cluster] = {}
+        self.reservations: dict[int, Reservation] = {}
+        # By owner.
+        self.totals: defaultdict[str, Counter[JobStatus]] = defaultdict(Counter)
+        # Each is told of every change to a job, as it is made.
+        self.observers: list[Callable[[Job], None]] = []
+        self._changes = Changes()
+
+    def __iter__(self) -> Iterator[Job]:
+        for cluster_id in sorted(self.clusters):
+            yield from self.clusters[cluster_id].jobs.values()
+
+    def get(self, job_id: JobId) -> Job | None:
+        cluster = self.clusters.get(job_id.cluster)
+        return cluster.jobs.get(job_id.proc) if cluster else None
+
+    def reserve(self, reservation: Reservation) -> int:
+        cluster_id, self.next_cluster = self.next_cluster, self.next_cluster + 1
+        self.reservations[cluster_id] = self._changes.reservations[cluster_id] = reservation
+        return cluster_id
+
+    def unreserve(self, cluster_id: int) -> None:
+        del self.reservations[cluster_id]
+        self._changes.reservations[cluster_id] = None
+
+    def open_cluster(self, cluster: Cluster) -> None:
+        self.unreserve(cluster.id)
+        self._changes.clusters.append(cluster)
+
+    def place(self, job: Job) -> None:
+        """Put a job in the queue, or in line for it. This alone records no change."""
+        cluster = self.clusters.setdefault(job.cluster.id, job.cluster)
+        if job.dormant:
+            cluster.dormant.append(job)
+        else:
+            cluster.jobs[job.id.proc] = job
+            self._count(job, 1)
+
+    def set_status(self, job: Job, status: JobStatus, now: float) -> None:
+        self._count(job, -1)
+        job.ad.update(
+            LastJobStatus=job.status.value, JobStatus=status.value, EnteredCurrentStatus=int(now)
+        )
+        job.status = status
+        self._count(job, 1)
+
+    def log(self, job: Job, event: Callable[[], str]) -> None:
+        if path := job.ad.string("UserLog"):
+            self._changes.events[path].append(event())
+
+    def retire(self, job: Job) -> None:
+        """Move a job to the history."""
+        cluster = job.cluster
+        self._count(job, -1)
+        job.gone = True
+        del cluster.jobs[job.id.proc]
+        if not cluster.jobs and not cluster.dormant:
+            del self.clusters[cluster.id]
+
+    def touch(self, job: Job) -> None:
+        self._changes.jobs[job.id] = job
+        for observer in self.observers:
+            observer(job)
+
+    def take_changes(self) -> Changes:
+        changes, self._changes = self._changes, Changes()
+        return changes
+
+    def _count(self, job: Job, change: int) -> None:
+        self.totals[job.cluster.owner][job.status] += change
+        if job.status is JobStatus.RUNNING:
+            job.cluster.running += change

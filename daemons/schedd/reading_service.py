@@ -1,0 +1,80 @@
+"""The RPCs that read the queue and the history."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from kuntur._job.states import JobId
+from kuntur._rpc.ads import paged, parse_constraint, project
+from kuntur._rpc.server import Call
+from kuntur.classad._ad import Ad
+from kuntur.daemons.schedd.history import read_history
+from kuntur.daemons.schedd.journal import Journal
+from kuntur.daemons.schedd.queue import Job, Queue
+from kuntur.daemons.schedd.selection import in_turns, select
+from kuntur.daemons.schedd.store import Store
+from kuntur.v1.common_pb2 import AdPage
+from kuntur.v1.schedd_pb2 import JobQuery, JobRef, Selection, WatchRequest
+
+
+class _Watcher:
+    def __init__(self) -> None:
+        self.changed: dict[JobId, Job] = {}
+        self.due = asyncio.Event()
+
+
+class ReadingService:
+    def __init__(self, queue: Queue, store: Store, journal: Journal) -> None:
+        self._queue = queue
+        self._store = store
+        self._journal = journal
+        self._watchers: dict[int, set[_Watcher]] = {}
+
+    def notice(self, job: Job) -> None:
+        for watcher in self._watchers.get(job.id.cluster, ()):
+            if not job.dormant:
+                watcher.changed[job.id] = job
+                watcher.due.set()
+
+    async def query(self, query: JobQuery, call: Call[JobQuery, AdPage]) -> None:
+        jobs = (await select(self._queue, query.selection))[: query.limit or None]
+        await self._send((job.ad for job in jobs if not job.gone), query.projection[:], call)
+        # A job's absence is news too: it must be in the history by the time that it is missed.
+        await self._journal.committed()
+
+    async def history(self, query: JobQuery, call: Call[Any, AdPage]) -> None:
+        constraint = parse_constraint(query.selection.constraint)
+        wanted = query.limit or None
+        await self._journal.committed()
+        async for page in read_history(self._store, query.selection):
+            ads = [ad async for ad in in_turns(page) if constraint.is_true(ad)][:wanted]
+            await self._send(ads, query.projection[:], call)
+            if wanted is not None and not (wanted := wanted - len(ads)):
+                return
+
+    async def watch(self, request: WatchRequest, call: Call[WatchRequest, AdPage]) -> None:
+        clusters, names, watcher = set(request.clusters), request.projection[:], _Watcher()
+        selection = Selection(ids=[JobRef(cluster=cluster) for cluster in clusters])
+        for cluster in clusters:
+            self._watchers.setdefault(cluster, set()).add(watcher)
+        try:
+            if clusters:
+                jobs = await select(self._queue, selection)
+                await self._send((job.ad for job in jobs), names, call)
+                await self.history(JobQuery(selection=selection, projection=names), call)
+            await call.write(AdPage())
+            while await watcher.due.wait():
+                watcher.due.clear()
+                changed, watcher.changed = watcher.changed, {}
+                await self._send((job.ad for job in changed.values()), names, call)
+        finally:
+            for cluster in clusters:
+                self._watchers[cluster].remove(watcher)
+                if not self._watchers[cluster]:
+                    del self._watchers[cluster]
+
+    async def _send(self, ads: Iterable[Ad], names: Sequence[str], call: Call[Any, AdPage]) -> None:
+        for page in paged(project(ad, names) for ad in ads):
+            # Nobody is told of a state that a crash could still undo.
+            await self._journal.committed()
+            await call.write(AdPage(ads=page))

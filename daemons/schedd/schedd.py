@@ -1,0 +1,162 @@
+"""Putting the schedd's parts together, and the chores that time brings."""
+
+import asyncio
+import time
+
+import structlog
+
+from kuntur._config.knobs import ScheddSettings
+from kuntur._daemon.collector_link import CollectorLink
+from kuntur._daemon.life import Daemon
+from kuntur._daemon.listening import bind, open_service
+from kuntur._execute.run import Site
+from kuntur._processes import tag_for
+from kuntur._rpc.feed import AdKey
+from kuntur._rpc.identity import Service
+from kuntur._rpc.server import Server
+from kuntur._transfer.files import UserFiles
+from kuntur.classad._ad import Ad
+from kuntur.daemons.schedd import policy
+from kuntur.daemons.schedd.advertiser import Advertiser
+from kuntur.daemons.schedd.dispatcher import Dispatcher
+from kuntur.daemons.schedd.event_logs import EventLogs
+from kuntur.daemons.schedd.file_service import FileService
+from kuntur.daemons.schedd.journal import Journal
+from kuntur.daemons.schedd.lifecycle import Lifecycle
+from kuntur.daemons.schedd.local import LocalUniverse
+from kuntur.daemons.schedd.queue import Job
+from kuntur.daemons.schedd.reading_service import ReadingService
+from kuntur.daemons.schedd.selection import in_turns
+from kuntur.daemons.schedd.shapes import Shape, Shapes
+from kuntur.daemons.schedd.startd_service import StartdService, now
+from kuntur.daemons.schedd.store import Store
+from kuntur.daemons.schedd.writing_service import WritingService
+from kuntur.v1 import execution_pb2, schedd_pb2
+
+log = structlog.get_logger()
+
+_RESERVATION_SECONDS = 24 * 3600
+# Periodic expressions get at most one part in this many of the schedd's time.
+_REVIEW_SHARE = 20
+
+
+async def serve(daemon: Daemon[ScheddSettings]) -> None:
+    spool = daemon.settings.spool
+    site = await Site.take_over(tag_for(daemon.pool.path, daemon.instance), spool / "local")
+    store = Store(spool / "queue.sqlite")
+    await Schedd(daemon, store, site).run()
+    store.close()
+    await site.clear()
+
+
+class Schedd:
+    def __init__(self, daemon: Daemon[ScheddSettings], store: Store, site: Site) -> None:
+        self._daemon = daemon
+        settings, name = daemon.settings, daemon.settings.schedd_name
+        self._server = server = Server(Service.SCHEDD, daemon.pool.keys)
+        self._address = bind(daemon, server, settings.schedd_port)
+
+        queue, outbox = store.load()
+        self._journal = journal = Journal(queue, store, EventLogs(UserFiles(), outbox))
+        self._lifecycle = Lifecycle(queue, self._address)
+        self._shapes = Shapes(self._notice_shape)
+        self._dispatcher = dispatcher = Dispatcher(
+            self._lifecycle,
+            self._shapes,
+            lambda ticket, when: server.verifier.ticket(ticket, name, when),
+            # The negotiator must see the demand fall before it hears that the match was taken.
+            lambda shape: self._advertiser.notice_shape(shape, urgent=True),
+            now(),
+        )
+        self._collector = CollectorLink(daemon, name, watch=["negotiator"])
+        self._collector.on_ad = self._notice_negotiator
+        self._advertiser = Advertiser(self._collector, queue, settings, self._address)
+        self._local = LocalUniverse(daemon, site, dispatcher, self._shapes, journal)
+        self._files = FileService(dispatcher, settings)
+        reading = ReadingService(queue, store, journal)
+        writing = WritingService(daemon, self._lifecycle, store, journal)
+
+        for job in queue:
+            self._shapes.notice(job)
+            self._advertiser.notice(job)
+        parts = (self._shapes, dispatcher, self._advertiser, reading, self._files)
+        queue.observers += [self._notice, *(part.notice for part in parts)]
+        journal.wake()
+        server.add(
+            schedd_pb2.DESCRIPTOR.services_by_name["Schedd"],
+            {
+                "NewCluster": writing.new_cluster,
+                "Submit": writing.submit,
+                "Act": writing.act,
+                "Edit": writing.edit,
+                "Query": reading.query,
+                "History": reading.history,
+                "Watch": reading.watch,
+            },
+        )
+        server.add(
+            execution_pb2.DESCRIPTOR.services_by_name["Execution"],
+            {
+                "Control": StartdService(dispatcher, journal).control,
+                "FetchInput": self._files.fetch_input,
+                "DeliverOutput": self._files.deliver_output,
+            },
+        )
+
+    async def run(self) -> None:
+        await self._daemon.run_until(
+            self._serve_until_stopped(),
+            self._journal.run(),
+            self._collector.run(),
+            self._local.run(),
+            self._expire(),
+            self._review(),
+        )
+
+    async def _serve_until_stopped(self) -> None:
+        daemon = self._daemon
+        await self._files.take_stock(self._lifecycle.queue)
+        await open_service(daemon, self._server, self._address, daemon.settings.schedd_name)
+        await daemon.stopping.wait()
+        await self._server.stop()
+        await self._journal.close()
+
+    def _notice(self, job: Job) -> None:
+        self._journal.wake()
+        log.debug("job changed", job=job.id, status=job.status.name, host=job.host)
+
+    def _notice_shape(self, shape: Shape, grew: bool) -> None:
+        if shape.is_local:
+            self._local.wake()
+        else:
+            self._advertiser.notice_shape(shape, urgent=grew)
+
+    def _notice_negotiator(self, _key: AdKey, ad: Ad | None) -> None:
+        if ad is not None:
+            self._shapes.add_significant(
+                filter(None, ad.string("SignificantAttributes").split(","))
+            )
+
+    async def _expire(self) -> None:
+        queue = self._lifecycle.queue
+        while True:
+            await asyncio.sleep(1)
+            self._dispatcher.expire_leases(now())
+            for cluster_id, reservation in list(queue.reservations.items()):
+                if reservation.made_at + _RESERVATION_SECONDS < time.time():
+                    queue.unreserve(cluster_id)
+
+    async def _review(self) -> None:
+        took = 0.0
+        while True:
+            settings = self._daemon.settings
+            await asyncio.sleep(max(settings.periodic_expr_interval, took * _REVIEW_SHARE))
+            began = time.monotonic()
+            async for job in in_turns(list(self._lifecycle.queue)):
+                if job.gone:
+                    continue
+                if verdict := policy.periodic(job.ad, job.status, settings, time.time()):
+                    self._lifecycle.act(job, verdict, time.time())
+                else:
+                    self._lifecycle.review(job, time.time())
+            took = time.monotonic() - began

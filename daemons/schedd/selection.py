@@ -1,0 +1,53 @@
+"""Finding the jobs that a request means, without holding up anything else."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Iterable
+from typing import TypeVar
+
+from kuntur._rpc.ads import parse_constraint
+from kuntur.daemons.schedd.queue import Job, Queue
+from kuntur.v1.schedd_pb2 import Selection
+
+Item = TypeVar("Item")
+
+_TURN_SECONDS = 0.01
+
+
+async def in_turns(items: Iterable[Item]) -> AsyncIterator[Item]:
+    """Yield to the event loop whenever the consumer has had it for a while."""
+    turn_ends = time.monotonic() + _TURN_SECONDS
+    for item in items:
+        yield item
+        if time.monotonic() > turn_ends:
+            # Not zero: a call needs several passes of the loop, and gRPC's threads need the GIL.
+            await asyncio.sleep(_TURN_SECONDS / 10)
+            turn_ends = time.monotonic() + _TURN_SECONDS
+
+
+async def select(queue: Queue, selection: Selection, *, dormant: bool = False) -> list[Job]:
+    """In order of id. By the time that they are used, some may be `gone`."""
+    constraint = parse_constraint(selection.constraint)
+    jobs = _named(queue, selection, dormant)
+    if not selection.constraint:
+        return jobs
+    return [job async for job in in_turns(jobs) if constraint.is_true(job.ad)]
+
+
+def _named(queue: Queue, selection: Selection, dormant: bool) -> list[Job]:
+    owners = set(selection.owners)
+    whole = {ref.cluster for ref in selection.ids if not ref.HasField("proc")}
+    if owners or not selection.ids:
+        clusters = queue.clusters.values()
+        whole |= {each.id for each in clusters if not owners or each.owner in owners}
+    procs: dict[int, set[int]] = {}
+    for ref in selection.ids:
+        procs.setdefault(ref.cluster, set()).add(ref.proc)
+    jobs: list[Job] = []
+    for cluster_id in sorted((whole | procs.keys()) & queue.clusters.keys()):
+        cluster = queue.clusters[cluster_id]
+        if cluster_id in whole:
+            jobs += [*cluster.jobs.values(), *(cluster.dormant if dormant else ())]
+        else:
+            jobs += filter(None, map(cluster.jobs.get, sorted(procs[cluster_id])))
+    return jobs

@@ -1,0 +1,104 @@
+"""Runnable jobs, grouped by the attributes that matter to matching."""
+
+import heapq
+from collections.abc import Callable, Iterable
+from hashlib import blake2b
+from typing import NamedTuple
+
+from kuntur._job.demand import ALWAYS_SIGNIFICANT
+from kuntur._job.states import JobId
+from kuntur.classad._ad import Ad
+from kuntur.classad._matching import reach
+from kuntur.daemons.schedd.intake import LOCAL
+from kuntur.daemons.schedd.queue import Job
+
+
+class Shape:
+    def __init__(self, shape_id: str, texts: dict[str, str]) -> None:
+        self.id = shape_id
+        self.ad = Ad(texts)
+        self.submitter = self.ad.string("User")
+        self.priority = self.ad.integer("JobPrio")
+        self.is_local = self.ad.integer("JobUniverse") == LOCAL
+        self.jobs: dict[JobId, Job] = {}
+        # Jobs that have left stay in this heap until they reach its top.
+        self._line: list[JobId] = []
+
+    def add(self, job: Job) -> None:
+        self.jobs[job.id] = job
+        heapq.heappush(self._line, job.id)
+
+    def first(self) -> Job:
+        while self._line[0] not in self.jobs:
+            heapq.heappop(self._line)
+        return self.jobs[self._line[0]]
+
+    def urgency(self) -> tuple[int, JobId]:
+        return -self.priority, self.first().id
+
+
+class _Basis(NamedTuple):
+    id: str
+    texts: dict[str, str]
+    # A job that sets none of these itself has its cluster's basis.
+    depends_on: set[str]
+
+
+class Shapes:
+    def __init__(self, on_change: Callable[[Shape, bool], None]) -> None:
+        """`on_change` is told of each shape that a job joins (True) or leaves (False)."""
+        self.by_submitter: dict[str, dict[str, Shape]] = {}
+        self._on_change = on_change
+        self._significant = ALWAYS_SIGNIFICANT | {"jobuniverse"}
+        self._shape_of: dict[JobId, Shape] = {}
+        self._of_clusters: dict[int, _Basis] = {}
+
+    def get(self, submitter: str, shape_id: str) -> Shape | None:
+        return self.by_submitter.get(submitter, {}).get(shape_id)
+
+    def notice(self, job: Job) -> None:
+        old = self._shape_of.get(job.id)
+        basis = self._basis(job) if job.is_runnable else None
+        if old and (basis is None or basis.id != old.id):
+            self._leave(job, old)
+        if basis and job.id not in self._shape_of:
+            self._join(job, basis)
+        if job.gone and not job.cluster.jobs:
+            self._of_clusters.pop(job.cluster.id, None)
+
+    def add_significant(self, names: Iterable[str]) -> None:
+        if not self._significant.issuperset(names := set(names)):
+            self._significant |= names
+            self._of_clusters.clear()
+            for job in [shape.jobs[job_id] for job_id, shape in self._shape_of.items()]:
+                self.notice(job)
+
+    def _join(self, job: Job, basis: _Basis) -> None:
+        shapes = self.by_submitter.setdefault(job.ad.string("User"), {})
+        if basis.id not in shapes:
+            shapes[basis.id] = Shape(basis.id, basis.texts)
+        shape = self._shape_of[job.id] = shapes[basis.id]
+        shape.add(job)
+        self._on_change(shape, True)
+
+    def _leave(self, job: Job, shape: Shape) -> None:
+        del self._shape_of[job.id], shape.jobs[job.id]
+        if not shape.jobs:
+            del self.by_submitter[shape.submitter][shape.id]
+        self._on_change(shape, False)
+
+    def _basis(self, job: Job) -> _Basis:
+        cluster = job.cluster
+        if cluster.id not in self._of_clusters:
+            self._of_clusters[cluster.id] = self._work_out(cluster.ad)
+        shared = self._of_clusters[cluster.id]
+        if shared.depends_on.isdisjoint(map(str.lower, job.ad.own_texts())):
+            return shared
+        return self._work_out(job.ad)
+
+    def _work_out(self, ad: Ad) -> _Basis:
+        own, others = reach(ad, self._significant)
+        texts = {name: text for name in sorted(own) if (text := ad.text(name)) is not None}
+        # A hash, so that a ticket still names the shape after a restart.
+        shape_id = blake2b(repr(texts).encode(), digest_size=10).hexdigest()
+        return _Basis(shape_id, texts, own | others)

@@ -1,0 +1,78 @@
+"""The control stream that each startd opens to the schedd."""
+
+import time
+from collections import deque
+from functools import partial
+
+import structlog
+
+from kuntur._rpc.ads import PAGE_BYTES
+from kuntur._rpc.server import Call
+from kuntur._rpc.streams import Conversation, check_greeting, greeting
+from kuntur.daemons.schedd.dispatcher import Dispatcher, Now
+from kuntur.daemons.schedd.journal import Journal
+from kuntur.v1.execution_pb2 import Order, ScheddMessage, StartdHello, StartdMessage
+
+log = structlog.get_logger()
+
+
+def now() -> Now:
+    return Now(time.time(), time.monotonic())
+
+
+class StartdService:
+    def __init__(self, dispatcher: Dispatcher, journal: Journal) -> None:
+        self.dispatcher = dispatcher
+        self.journal = journal
+
+    async def control(self, call: Call[StartdMessage, ScheddMessage]) -> None:
+        first = await call.read()
+        if first is None:
+            return
+        check_greeting(first.hello.greeting)
+        log.info("startd connected", startd=first.hello.name, jobs=len(first.hello.attempts))
+        stream = _Stream(self, first.hello)
+        try:
+            stream.receive(first)
+            await stream.run(call.read, call.write)
+        finally:
+            self.dispatcher.lose(stream.host, stream)
+            log.info("startd disconnected", startd=stream.peer, jobs=len(stream.host.jobs))
+
+
+class _Stream(Conversation[StartdMessage, ScheddMessage]):
+    def __init__(self, service: StartdService, hello: StartdHello) -> None:
+        super().__init__(hello.name)
+        self._service = service
+        self._ready: deque[Order] = deque()
+        self._stamp = 0.0
+        self._greeted = False
+        self.host = service.dispatcher.greet(self, hello, now())
+
+    def order(self, order: Order) -> None:
+        self._service.journal.after_commit(partial(self._send, order))
+
+    def receive(self, message: StartdMessage) -> None:
+        moment = now()
+        self.host.heard, self._stamp = moment.steady, message.stamp
+        for report in message.reports:
+            self._service.dispatcher.hear(self.host, report, moment)
+        if not message.reports:
+            self.wake()  # A heartbeat asks for its leases to be renewed.
+
+    def compose(self) -> ScheddMessage:
+        message = ScheddMessage(stamp=self._stamp)
+        if not self._greeted:
+            message.greeting.CopyFrom(greeting())
+            self._greeted = True
+        size = 0
+        while self._ready and size < PAGE_BYTES:
+            message.orders.append(order := self._ready.popleft())
+            size += order.ByteSize()
+        if self._ready:
+            self.wake()
+        return message
+
+    def _send(self, order: Order) -> None:
+        self._ready.append(order)
+        self.wake()

@@ -1,0 +1,44 @@
+"""Writing what a run has used into its job's ad."""
+
+from kuntur.classad._ad import Ad
+from kuntur.v1.execution_pb2 import Usage
+
+_GROWTH_WORTH_AN_EVENT = 1.1
+
+
+def note_progress(job: Ad, usage: Usage) -> bool:
+    """Return whether the job's memory has grown enough to tell its log."""
+    cpu = usage.user_seconds + usage.system_seconds
+    job.update(
+        RemoteUserCpu=round(usage.user_seconds, 3),
+        RemoteSysCpu=round(usage.system_seconds, 3),
+        CpusUsage=round(cpu / usage.wall_seconds, 3) if usage.wall_seconds > 0 else 0.0,
+    )
+    if usage.disk_kb:
+        job.set("DiskUsage", max(usage.disk_kb, job.integer("DiskUsage")))
+    peak = usage.peak_memory_kb
+    if peak <= job.integer("ResidentSetSize"):
+        return False
+    job.set("ResidentSetSize", peak)
+    job.set_text("MemoryUsage", "((ResidentSetSize + 1023) / 1024)")
+    grown = peak > job.integer("ImageSize") * _GROWTH_WORTH_AN_EVENT
+    if grown:
+        job.set("ImageSize", peak)
+    return grown
+
+
+def note_end(job: Ad, usage: Usage, now: float) -> None:
+    wall = float(max(0, int(now) - job.integer("JobCurrentStartDate")))
+    note_progress(job, usage)
+    job.set("LastRemoteWallClockTime", wall)
+    additions = {
+        "RemoteWallClockTime": wall,
+        "CumulativeSlotTime": wall * job.integer("CpusProvisioned"),
+        "CumulativeRemoteUserCpu": usage.user_seconds,
+        "CumulativeRemoteSysCpu": usage.system_seconds,
+        "BytesSent": usage.bytes_out,
+        "BytesRecvd": usage.bytes_in,
+    }
+    job.update(
+        **{name: round(job.real(name) + more, 3) for name, more in additions.items() if more}
+    )

@@ -1,0 +1,152 @@
+"""The RPCs by which users change the queue."""
+
+import time
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import structlog
+
+from kuntur._config.knobs import ScheddSettings
+from kuntur._daemon.life import Daemon
+from kuntur._errors import KunturError
+from kuntur._job.states import JobStatus
+from kuntur._rpc.identity import Role
+from kuntur._rpc.server import Call
+from kuntur.classad._ad import Ad
+from kuntur.daemons.schedd.actions import Action, Verdict
+from kuntur.daemons.schedd.history import earlier_submit
+from kuntur.daemons.schedd.intake import Intake, check_job, checked_edit, may_edit
+from kuntur.daemons.schedd.journal import Journal
+from kuntur.daemons.schedd.lifecycle import Lifecycle
+from kuntur.daemons.schedd.queue import Job, Reservation
+from kuntur.daemons.schedd.selection import in_turns, select
+from kuntur.daemons.schedd.store import Store
+from kuntur.v1.schedd_pb2 import (
+    ActPage,
+    ActRequest,
+    ActResult,
+    EditRequest,
+    NewClusterReply,
+    NewClusterRequest,
+    Selection,
+    SubmitPage,
+    SubmitReply,
+)
+
+log = structlog.get_logger()
+
+Outcome: TypeAlias = ActResult.Outcome.ValueType
+
+_MAX_KEY_CHARACTERS = 128
+_MAX_REASON_CHARACTERS = 2000
+_RESULTS_PER_PAGE = 10_000
+_COMMANDS = {
+    Action.HOLD: "condor_hold",
+    Action.RELEASE: "condor_release",
+    Action.REMOVE: "condor_rm",
+}
+_ALREADY = {(Action.HOLD, JobStatus.HELD), (Action.REMOVE, JobStatus.REMOVED)}
+
+
+class WritingService:
+    def __init__(
+        self, daemon: Daemon[ScheddSettings], lifecycle: Lifecycle, store: Store, journal: Journal
+    ) -> None:
+        self._daemon = daemon
+        self._lifecycle = lifecycle
+        self._queue = lifecycle.queue
+        self._store = store
+        self._journal = journal
+
+    async def new_cluster(
+        self, request: NewClusterRequest, call: Call[NewClusterRequest, NewClusterReply]
+    ) -> NewClusterReply:
+        if not 0 < len(request.submit_key) <= _MAX_KEY_CHARACTERS:
+            raise KunturError(f"a submit needs a key of 1 to {_MAX_KEY_CHARACTERS} characters")
+        cluster = self._queue.reserve(
+            Reservation(call.caller.name, request.submit_key, time.time())
+        )
+        await self._journal.committed()
+        return NewClusterReply(cluster=cluster)
+
+    async def submit(self, call: Call[SubmitPage, SubmitReply]) -> SubmitReply:
+        intake = None
+        while page := await call.read():
+            intake = intake or Intake(
+                call.caller.name, page.submit_key, self._daemon.settings, time.time()
+            )
+            intake.add(page)
+            if page.last:
+                sizes = await self._enqueue(intake)
+                return SubmitReply(clusters=[SubmitReply.Cluster(id=i, jobs=n) for i, n in sizes])
+        raise KunturError("the submit ended before its last page, so nothing was queued")
+
+    async def act(self, request: ActRequest, call: Call[ActRequest, ActPage]) -> None:
+        if request.action not in {action.value for action in Action}:
+            raise KunturError(f"there is no action {request.action}", remedy="upgrade the schedd")
+        action = Action(request.action)
+        command = _COMMANDS.get(action, "condor_vacate_job")
+        reason = request.reason[:_MAX_REASON_CHARACTERS] or f"via {command}"
+        reason = f"{reason} (by user {call.caller.name})"
+        verdict = Verdict(action, reason, subcode=request.hold_subcode)
+
+        def act_on(job: Job) -> Outcome:
+            if self._lifecycle.act(job, verdict, time.time()):
+                return ActResult.DONE
+            already = (action, job.status) in _ALREADY
+            return ActResult.ALREADY_DONE if already else ActResult.WRONG_STATUS
+
+        jobs = await self._chosen(request.selection, dormant=action is Action.REMOVE)
+        await self._apply(jobs, act_on, call)
+
+    async def edit(self, request: EditRequest, call: Call[EditRequest, ActPage]) -> None:
+        texts = checked_edit(request.set)
+        jobs = await self._chosen(request.selection, dormant=True)
+        async for job in in_turns(jobs):
+            check_job(Ad(texts, job.ad), job.id)
+
+        def edit(job: Job) -> Outcome:
+            if not may_edit(job, texts):
+                return ActResult.WRONG_STATUS
+            job.ad.update_texts(texts)
+            self._queue.touch(job)
+            self._lifecycle.review(job, time.time())
+            return ActResult.DONE
+
+        await self._apply(jobs, edit, call)
+
+    async def _enqueue(self, intake: Intake) -> list[tuple[int, int]]:
+        drafts, ours = intake.finish(), (intake.owner, intake.submit_key)
+        reservations = [self._queue.reservations.get(cluster.id) for cluster, _ in drafts]
+        if all(each and (each.owner, each.submit_key) == ours for each in reservations):
+            for cluster, jobs in drafts:
+                self._lifecycle.submit(cluster, jobs, time.time())
+                log.info("submitted", cluster=cluster.id, jobs=len(jobs), owner=cluster.owner)
+            await self._journal.committed()
+            return [(cluster.id, cluster.size) for cluster, _ in drafts]
+        await self._journal.committed()
+        if earlier := await earlier_submit(self._store, *ours):
+            return earlier
+        raise KunturError(
+            "the cluster was not reserved for this submit, or was reserved over a day ago",
+            remedy="submit again",
+        )
+
+    async def _chosen(self, selection: Selection, *, dormant: bool) -> list[Job]:
+        if not (selection.ids or selection.owners or selection.constraint):
+            raise KunturError("no jobs are named", remedy='to mean all, give the constraint "true"')
+        return await select(self._queue, selection, dormant=dormant)
+
+    async def _apply(
+        self, jobs: list[Job], change: Callable[[Job], Outcome], call: Call[Any, ActPage]
+    ) -> None:
+        is_admin = Role.ADMIN in call.caller.roles
+        results = []
+        async for job in in_turns(jobs):
+            if not job.gone:
+                allowed = is_admin or job.cluster.owner == call.caller.name
+                outcome = change(job) if allowed else ActResult.NOT_YOURS
+                results.append(ActResult(**job.id._asdict(), outcome=outcome))
+        await self._journal.committed()
+        for start in range(0, len(results), _RESULTS_PER_PAGE):
+            await call.write(ActPage(results=results[start : start + _RESULTS_PER_PAGE]))

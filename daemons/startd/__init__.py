@@ -1,0 +1,1 @@
+"""The startd offers a machine's slots, and is the only authority over what runs there."""
