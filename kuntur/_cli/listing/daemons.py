@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from kuntur._cli.listing.table import (
     Column,
     age_column,
-    date_column,
     number_column,
     shown,
     text_column,
@@ -23,16 +22,6 @@ ANY_COLUMNS = [
     text_column("MyType", "MyType", 18),
     Column[Ad]("TargetType", lambda ad: ad.string("TargetType") or "None", "TargetType", 18),
     _NAME,
-]
-
-NEGOTIATOR_COLUMNS = [
-    _NAME,
-    date_column("LastCycleEnd", "LastNegotiationCycleEnd0"),
-    number_column("(Sec)", "LastNegotiationCycleDuration0"),
-    number_column("Slots", "LastNegotiationCycleTotalSlots0", 7),
-    number_column("Submitrs", "LastNegotiationCycleActiveSubmitterCount0"),
-    number_column("Jobs", "LastNegotiationCycleNumIdleJobs0", 7),
-    number_column("Matches", "LastNegotiationCycleMatches0"),
 ]
 
 

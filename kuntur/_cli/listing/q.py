@@ -32,7 +32,7 @@ SYNTAX = Syntax(
         CONSTRAINT,
         Option("all|users", "everyone's jobs, not only yours"),
         Option("sub|mitter", "the jobs of this user or accounting group", "NAME"),
-        Option("g|lobal", "say only that the queue is empty if it is, and name other schedds"),
+        Option("g|lobal", "also warn of any other schedd in the pool, whose jobs are not listed"),
         Option("ho|ld he|ld", "only held jobs, with the reasons"),
         Option("r|un", "only running jobs, with their slots"),
         Option("id|le", "only idle jobs, with their requests"),

@@ -178,7 +178,7 @@ def table_view(ad_type: str, arguments: Arguments, now: float) -> View:
         "submitter": _Layout(
             daemons.job_count_columns(daemons.SUBMITTER_COUNTS), daemons.submitter_totals
         ),
-        "negotiator": _Layout(daemons.NEGOTIATOR_COLUMNS),
+        "negotiator": _Layout(daemons.daemon_columns(now)),
         "collector": _Layout(daemons.daemon_columns(now)),
         "daemonmaster": _Layout(daemons.daemon_columns(now)),
     }.get(ad_type, _Layout(daemons.ANY_COLUMNS))
