@@ -16,6 +16,7 @@ class Field:
     def __init__(self, typed: str, option: str) -> None:
         self.typed = typed
         self._is_name = is_name(typed)
+        self._key = typed.lower() if self._is_name else ""
         try:
             self._expr = old_expression(typed)
         except ClassAdException as error:
@@ -38,6 +39,9 @@ class Field:
 
     def plain(self, ad: Ad) -> str:
         """The value, with a string as it is."""
+        text = ad.find(self._key)
+        if text and text.isdigit():
+            return text  # Most values are whole numbers, and a listing may have very many.
         value = self.value(ad)
         return value if type(value) is str else _as_in_long_form(literal(value))
 

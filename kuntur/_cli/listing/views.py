@@ -69,8 +69,10 @@ def chosen_view(arguments: Arguments, *, jobs: bool, empty_json: str = "") -> Vi
     if fields:
         return _field_view(fields, jobs)
     if forms or names:
+        from kuntur._cli.listing.whole import write_ads
+
         form = forms.pop() if forms else "long"
-        return View(names or None, lambda ads: _whole(_trimmed(ads, names), form, empty_json))
+        return View(names or None, lambda ads: write_ads(ads, form, names, empty_json))
     return None
 
 
@@ -89,47 +91,6 @@ def _form(use: Given) -> str:
     if form not in _FORMS:
         raise KunturError(f"{excerpt(form)} is not a form of ad", remedy=f"use {', '.join(_FORMS)}")
     return form
-
-
-def _trimmed(ads: Iterable[Ad], names: Sequence[str]) -> Iterator[Ad]:
-    """Attributes in alphabetical order, less those that a projection brought along."""
-    wanted = {name.lower() for name in names}
-    for ad in ads:
-        texts = ad.texts()
-        kept = [name for name in texts if name.lower() in wanted] if wanted else texts
-        yield Ad((name, texts[name]) for name in sorted(kept, key=str.lower))
-
-
-def _whole(ads: Iterable[Ad], form: str, empty_json: str) -> Iterator[str]:
-    """An ad at a time, so that a long listing takes no more memory than a short one."""
-    from kuntur.classad._formats import as_record, write_new, write_old, write_xml
-    from kuntur.classad._json import json_text
-
-    match form:
-        case "long":
-            return (write_old(ad) + "\n" for ad in ads)
-        case "jsonl":
-            return (json_text(as_record(ad), margin="") + "\n" for ad in ads)
-        case "json":
-            objects = (json_text(as_record(ad)) + "\n" for ad in ads)
-            return _enclosed(objects, "[\n", ",\n", "]\n", empty_json)
-        case "new":
-            return _enclosed((write_new(ad) + "\n" for ad in ads), "{\n", ",\n", "}\n", "")
-    empty = write_xml([])
-    split = empty.rindex("</")
-    head, tail = empty[:split], empty[split:]
-    elements = (write_xml([ad]).removeprefix(head).removesuffix(tail) for ad in ads)
-    return _enclosed(elements, head, "", tail, empty)
-
-
-def _enclosed(
-    items: Iterable[str], opening: str, between: str, closing: str, empty: str
-) -> Iterator[str]:
-    before, last = opening, empty
-    for item in items:
-        yield before + item
-        before, last = between, closing
-    yield last
 
 
 def _field_view(uses: Sequence[Given], jobs: bool) -> View:
