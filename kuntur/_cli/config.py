@@ -5,6 +5,7 @@ import sys
 from kuntur import _machine
 from kuntur._cli.messages import complain, warn
 from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Syntax, usage_error
+from kuntur._cli.pool.folder import holds_a_pool
 from kuntur._config.catalog import KNOBS
 from kuntur._config.config import Config
 from kuntur._config.kinds import DAEMONS
@@ -49,7 +50,7 @@ def main(argv: list[str], prog: str) -> int:
     daemons = [use.name for use in arguments.given if use.name.upper() in DAEMONS]
     subsystem = arguments.value("subsystem") or (daemons[-1] if daemons else "TOOL")
     pool = find_pool(arguments.value("dir"), os.environ)
-    if arguments.has("dir") and not pool.exists():
+    if arguments.has("dir") and not holds_a_pool(pool):
         raise KunturError(f"there is no pool in {pool.path}", remedy="check --dir")
     config = pool.read_config(os.environ, subsystem.upper(), arguments.value("local-name"))
 

@@ -115,11 +115,11 @@ class Syntax(NamedTuple):
         for paragraph in self.description.split("\n\n"):
             lines += ["", *textwrap.wrap(paragraph, _HELP_WIDTH, break_on_hyphens=False)]
         rows = [(self._heading(option), option.help) for option in (*self.options, _HELP)]
-        column = min(max(len(heading) for heading, _ in rows), 32)
+        column = min(max(len(heading) for heading, _ in rows), 22)
         lines += ["", "Options:"]
         for heading, text in rows:
             wrapped = textwrap.wrap(text, _HELP_WIDTH - column - 4, break_on_hyphens=False)
-            first = wrapped.pop(0) if len(heading) <= column else ""
+            first = wrapped.pop(0) if wrapped and len(heading) <= column else ""
             lines.append(f"  {heading:<{column}}  {first}".rstrip())
             lines += [" " * (column + 4) + line for line in wrapped]
         lines += ["", "Examples:" if len(self.examples) > 1 else "Example:"]

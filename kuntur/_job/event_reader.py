@@ -87,7 +87,7 @@ class EventReader:
 
     def _take(self, line: str) -> Event | None:
         if header := _HEADER.match(line):
-            # An event that is still open here was torn, as by a full disk, and is dropped.
+            # An event that is still open here never got its last lines, and is dropped.
             self._header, self._body, self._is_a_log = header, [], True
         elif self._header is None:
             if line.strip() and not self._is_a_log:

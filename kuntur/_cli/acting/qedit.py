@@ -137,6 +137,7 @@ def _as_submitted(key: str, value: str, pool: PoolDirectory) -> str:
         cwd=Path("/"),
         environ=os.environ,
         config=pool.read_config(os.environ, "SUBMIT"),
+        before=["executable = /bin/true"],  # Every job needs one, and it is never looked at.
         queue="1",
     )
     job = Job(description.queues[0], description.context())

@@ -1,6 +1,7 @@
 import os
 
 from kuntur._cli.options import DIR, Syntax
+from kuntur._cli.pool.folder import holds_a_pool
 from kuntur._pool.directory import find_pool
 from kuntur._pool.stop import stop_pool
 from kuntur._text import printable
@@ -19,7 +20,7 @@ def main(argv: list[str], prog: str) -> int:
     pool = find_pool(SYNTAX.parse(argv, prog).value("dir"), os.environ)
     where = printable(str(pool.path))
     # A folder that is not a pool may have a `run` of its own, with other programs' locks in it.
-    if pool.exists() and stop_pool(pool):
+    if holds_a_pool(pool) and stop_pool(pool):
         print(f"The pool in {where} has stopped.")
     else:
         print(f"No pool is running in {where}.")

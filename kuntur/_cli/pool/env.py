@@ -2,9 +2,10 @@ import os
 import shlex
 
 from kuntur._cli.options import DIR, Syntax
+from kuntur._cli.pool.folder import holds_a_pool
 from kuntur._cli.pool.shims import write_shims
 from kuntur._errors import KunturError
-from kuntur._pool.directory import find_pool, not_yours
+from kuntur._pool.directory import find_pool
 
 SYNTAX = Syntax(
     "",
@@ -18,9 +19,7 @@ SYNTAX = Syntax(
 
 def main(argv: list[str], prog: str) -> int:
     pool = find_pool(SYNTAX.parse(argv, prog).value("dir"), os.environ)
-    if pool.path.is_dir() and not os.access(pool.path, os.X_OK):
-        raise not_yours(pool)
-    if not pool.exists():
+    if not holds_a_pool(pool):
         raise KunturError(
             f"there is no pool in {pool.path}",
             remedy=f"start one with `{pool.command('up --detach')}`",

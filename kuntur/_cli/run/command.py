@@ -20,6 +20,7 @@ from kuntur._rpc import user_environment
 from kuntur._submit.description import Description
 from kuntur._submit.jobs import build
 from kuntur._text import printable
+from kuntur.classad._expr import Expr, old_expression
 
 SYNTAX = Syntax(
     "FILE [KEY=VALUE ...]",
@@ -73,7 +74,7 @@ def _run(
         submission = build(description, transaction.new_cluster)
     warn(submission.warnings)
     jobs = Jobs(pool, [cluster.id for cluster in submission.clusters], is_private=is_private)
-    tally = Tally(description.jobs)
+    tally = Tally(description.jobs, _site_release(pool))
     started = time.time()
     is_queued = False
     try:
@@ -95,6 +96,11 @@ def _run(
             print(printable(line))
         _settle_leftovers(jobs, tally)
     return 1 if tally.failures else 0
+
+
+def _site_release(pool: PoolDirectory) -> Expr | None:
+    text = pool.read_config(os.environ, "SCHEDD").setting("SYSTEM_PERIODIC_RELEASE").strip()
+    return old_expression(text) if text else None
 
 
 def _abandon(jobs: Jobs, interrupts: Interrupts) -> None:
@@ -124,8 +130,8 @@ def _settle_leftovers(jobs: Jobs, tally: Tally) -> None:
         return
     if jobs.is_private:
         # Their logs get an ending, for whoever waits on one.
-        jobs.remove("the private pool of kuntur run is stopping")
-        print(f"Removed {counted(len(left), 'unfinished job')} with the private pool.")
+        removed = jobs.remove("the private pool of kuntur run is stopping")
+        print(f"Removed {counted(removed, 'unfinished job')} with the private pool.")
         return
     all_held = all(job.integer("JobStatus") == JobStatus.HELD for job in left)
     print(f"Left {counted(len(left), 'job')} {'held ' if all_held else ''}in the queue:")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from kuntur._cli.run import summary, tally
+from kuntur._cli.run import summary
 from kuntur._cli.run.obstacles import Machines, Obstacle
 from kuntur._cli.run.progress import Progress
 from kuntur._cli.run.tally import RELEASE_SECONDS, Failure, State, Tally
@@ -33,29 +33,31 @@ class Jobs:
         self._schedd = ScheddClient(pool)
         self._said: set[str] = set()
 
-    def follow(self, count: Tally, progress: Progress) -> None:
-        """Return when every job has succeeded or failed."""
-        watch = Watch(self.pool, self.clusters, [*tally.ATTRIBUTES, *summary.ATTRIBUTES])
+    def follow(self, tally: Tally, progress: Progress) -> None:
+        """Return when every job has succeeded or failed, or none can move."""
+        watch = Watch(self.pool, self.clusters, [*tally.attributes, *summary.ATTRIBUTES])
         pause = _FIRST_LOOK_SECONDS
         next_look = time.monotonic() + pause
-        while count.ended < count.total:
+        while tally.ended < tally.total:
             page = watch.next_page(_TICK_SECONDS)
             now = time.monotonic()
             for job in page or ():
-                count.update(job_id(job), job, now)
-            count.give_up_on_holds(now)
-            if count.counts[State.HELD]:
+                tally.update(job_id(job), job, now)
+            tally.give_up_on_holds(now)
+            if tally.counts[State.HELD]:
                 waiting = f"waiting up to {RELEASE_SECONDS // 60} minutes"
-                self._say_once(progress, f"A job is held; {waiting} for its periodic_release.")
-            is_stalled = not count.counts[State.RUNNING] and page is None
+                self._say_once(progress, f"A job is held; {waiting} for its policy to release it.")
+            is_stalled = not tally.counts[State.RUNNING] and page is None
+            if is_stalled and tally.is_jammed:
+                return
             if now >= next_look and (is_stalled or pause == _FIRST_LOOK_SECONDS):
-                if count.counts[State.WAITING]:
+                if tally.counts[State.WAITING]:
                     # Advice is not worth a run: a collector that is down stops no job.
                     with suppress(KunturError):
-                        self._look_for_obstacles(count, progress)
+                        self._look_for_obstacles(tally, progress)
                 pause = min(2 * pause, _SLOWEST_LOOK_SECONDS)
                 next_look = time.monotonic() + pause
-            progress.show(count)
+            progress.show(tally)
 
     def remove(self, reason: str) -> int:
         """Remove those that have not completed, and say how many that was."""
@@ -76,13 +78,13 @@ class Jobs:
             time.sleep(0.05)
         return True
 
-    def _look_for_obstacles(self, count: Tally, progress: Progress) -> None:
+    def _look_for_obstacles(self, tally: Tally, progress: Progress) -> None:
         first_blocked: dict[Obstacle, Ad] = {}
         for job, obstacle in self._blocked():
             # Nobody is going to add a machine to a private pool.
             if self.is_private and not obstacle.may_pass:
                 what = f"cannot run on this machine: {obstacle.why}"
-                count.fail(job_id(job), Failure(job, what, is_queued=True))
+                tally.fail(job_id(job), Failure(job, what, is_queued=True))
             else:
                 first_blocked.setdefault(obstacle, job)
         for obstacle, job in first_blocked.items():

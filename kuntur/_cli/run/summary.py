@@ -30,6 +30,8 @@ def summary(tally: Tally, started: float, now: float) -> Iterator[str]:
     ran = [failure.job for failure in tally.failures.values() if not failure.is_queued]
     if any(job.string("Err") == os.devnull for job in ran):
         yield "To see why a job fails, keep its stderr: add `error = job.$(Process).err`."
+    if unstarted := tally.total - tally.ended:
+        yield f"{counted(unstarted, 'job')} did not start, because of max_idle or max_materialize."
     succeeded = tally.counts[State.SUCCEEDED]
     yield (
         f"{len(tally.failures):,} of {counted(tally.total, 'job')} failed, "

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from kuntur._job.states import HoldCode, JobId, JobStatus
 from kuntur.classad._ad import Ad
+from kuntur.classad._expr import Expr, expression
 
 # A held job whose policy is going to release it is waited for this long, and this many times.
 RELEASE_SECONDS = 600
 MOST_HOLDS = 10
 
-ATTRIBUTES = (
+_ATTRIBUTES = (
     "JobStatus",
     "ExitCode",
     "ExitBySignal",
@@ -22,7 +23,6 @@ ATTRIBUTES = (
     "HoldReasonCode",
     "LastHoldReason",
     "NumHolds",
-    "PeriodicRelease",
     "RemoveReason",
 )
 
@@ -42,8 +42,12 @@ class Failure(NamedTuple):
 
 
 class Tally:
-    def __init__(self, total: int) -> None:
+    def __init__(self, total: int, site_release: Expr | None = None) -> None:
+        """`site_release` is the pool's SYSTEM_PERIODIC_RELEASE."""
         self.total = total
+        self._releases = [expression("PeriodicRelease"), *filter(None, [site_release])]
+        read = {name for release in self._releases for _, name in release.references}
+        self.attributes = [*_ATTRIBUTES, *sorted(read)]
         self.counts = Counter({State.WAITING: total})
         self.failures: dict[JobId, Failure] = {}
         self._states: dict[JobId, State] = {}
@@ -53,7 +57,16 @@ class Tally:
     def ended(self) -> int:
         return self.counts[State.SUCCEEDED] + self.counts[State.FAILED]
 
+    @property
+    def is_jammed(self) -> bool:
+        """Whether all that is left waits, under max_idle or max_materialize, behind failed jobs."""
+        has_blocker = any(failure.is_queued for failure in self.failures.values())
+        return has_blocker and self.ended == len(self._states) < self.total
+
     def update(self, job_id: JobId, job: Ad, now: float) -> None:
+        failure = self.failures.get(job_id)
+        if self._states.get(job_id) is State.SUCCEEDED or (failure and not failure.is_queued):
+            return  # One that was left in the queue may yet be removed, which changes nothing.
         status, holds = job.integer("JobStatus"), job.integer("NumHolds")
         since, before = self._held_since.pop(job_id, (now, job))
         if status == JobStatus.COMPLETED:
@@ -64,12 +77,12 @@ class Tally:
         elif status == JobStatus.REMOVED:
             what = f"was removed: {job.string('RemoveReason', 'no reason was given')}"
             self.fail(job_id, Failure(job, what, is_queued=False))
-        elif holds >= MOST_HOLDS and "PeriodicRelease" in job and status != JobStatus.RUNNING:
+        elif holds >= MOST_HOLDS and status != JobStatus.RUNNING:
             reason = job.string("HoldReason") or job.string("LastHoldReason")
             self.fail(job_id, Failure(job, f"was held {holds} times: {reason}", is_queued=True))
         elif status != JobStatus.HELD:
             self._move(job_id, State.WAITING if status == JobStatus.IDLE else State.RUNNING)
-        elif _will_be_released(job):
+        elif self._will_be_released(job):
             self._held_since[job_id] = (since if before.integer("NumHolds") == holds else now), job
             self._move(job_id, State.HELD)
         else:
@@ -85,6 +98,16 @@ class Tally:
         """A failure is undone if the job comes back, as when someone releases it."""
         self._move(job_id, State.FAILED)
         self.failures[job_id] = failure
+
+    def _will_be_released(self, job: Ad) -> bool:
+        """Whether a policy releases it now, or would if all its dates were further back."""
+        if job.integer("HoldReasonCode") == HoldCode.USER_REQUEST:
+            return False
+        later = job.copy()
+        for name in job.texts():
+            if name.lower().endswith(("date", "enteredcurrentstatus")):
+                later.set(name, job.integer(name) - RELEASE_SECONDS)
+        return any(release.is_true(ad) for release in self._releases for ad in (job, later))
 
     def _move(self, job_id: JobId, state: State) -> None:
         self.counts[self._states.get(job_id, State.WAITING)] -= 1
@@ -104,14 +127,3 @@ def _bad_exit(job: Ad) -> str | None:
         return f"was killed by signal {number}{names.get(number, '')}"
     code = job.integer("ExitCode")
     return None if code == job.integer("JobSuccessExitCode") else f"exited with code {code}"
-
-
-def _will_be_released(job: Ad) -> bool:
-    """Whether PeriodicRelease is true now, or would be if all the job's dates were further back."""
-    if job.integer("HoldReasonCode") == HoldCode.USER_REQUEST:
-        return False
-    later = job.copy()
-    for name in job.texts():
-        if name.lower().endswith(("date", "enteredcurrentstatus")):
-            later.set(name, job.integer(name) - RELEASE_SECONDS)
-    return job.is_true("PeriodicRelease") or later.is_true("PeriodicRelease")
