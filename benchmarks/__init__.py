@@ -1,0 +1,1 @@
+"""Measurements of Kuntur beside HTCondor. docs/performance.md has the method and the figures."""

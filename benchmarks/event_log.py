@@ -1,0 +1,40 @@
+"""Following a job event log, with no code from either of the systems that are measured."""
+
+from pathlib import Path
+
+_TERMINATED = "005"
+# Executable error, evicted, shadow exception, aborted and held.
+_MISHAPS = {"002", "004", "007", "009", "012"}
+
+
+class BenchmarkError(Exception):
+    """There is no figure to report."""
+
+
+class EventLog:
+    def __init__(self, path: Path) -> None:
+        self.succeeded: set[str] = set()
+        self._path = path
+        self._offset = 0
+
+    def read(self) -> int:
+        """Take in the new events and count them. Any ending but one exit with code 0 raises."""
+        try:
+            with self._path.open("rb") as file:
+                file.seek(self._offset)
+                *events, unfinished = file.read().split(b"\n...\n")
+                self._offset = file.tell() - len(unfinished)
+        except FileNotFoundError:
+            return 0
+        for event in events:
+            self._take(event.decode(errors="replace"))
+        return len(events)
+
+    def _take(self, event: str) -> None:
+        code, job, _ = event.split(maxsplit=2)
+        if code in _MISHAPS or (code == _TERMINATED and "(return value 0)" not in event):
+            raise BenchmarkError(f"a job did not exit with code 0:\n{event}")
+        if code == _TERMINATED:
+            if job in self.succeeded:
+                raise BenchmarkError(f"job {job} terminated twice")
+            self.succeeded.add(job)
