@@ -17,11 +17,7 @@ _VERSION_WORDS = ("-V", "-version", "--version")
 
 def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            # A file name that is not UTF-8 goes out as it came in, so that scripts can use it.
-            utf8 = stream.encoding.lower() == "utf-8"
-            stream.reconfigure(errors="surrogateescape" if utf8 else "backslashreplace")
+    _prepare_streams()
     try:
         status = _dispatch(words)
         sys.stdout.flush()
@@ -36,6 +32,16 @@ def main(argv: list[str] | None = None) -> int:
         _discard_output()
         return 1
     return status
+
+
+def _prepare_streams() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # The caller closed it.
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            # A file name that is not UTF-8 goes out as it came in, so that scripts can use it.
+            utf8 = stream.encoding.lower() == "utf-8"
+            stream.reconfigure(errors="surrogateescape" if utf8 else "backslashreplace")
 
 
 def _dispatch(words: list[str]) -> int:

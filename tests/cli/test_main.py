@@ -82,6 +82,10 @@ def test_a_closed_pipe_is_quiet():
     assert (done.returncode, done.stderr) == (128 + signal.SIGPIPE, b"")
 
 
+def test_a_closed_stream_is_no_fault():
+    assert subprocess.run(["sh", "-c", '"$@" >&- 2>&-', "sh", *KUNTUR, "--help"]).returncode == 0
+
+
 def test_a_full_disk_is_an_error():
     with open("/dev/full", "w") as full:
         done = subprocess.run([*KUNTUR, "--help"], stdout=full, stderr=subprocess.PIPE)

@@ -7,7 +7,7 @@ from kuntur._cli.messages import complain, counted, warn
 from kuntur._cli.options import DIR, Syntax, usage_error
 from kuntur._cli.run.jobs import Jobs
 from kuntur._cli.run.progress import progress
-from kuntur._cli.run.summary import summary
+from kuntur._cli.run.summary import failures, summary
 from kuntur._cli.run.tally import Tally
 from kuntur._cli.submit_file import FILE_OPTIONS, named_file, read_submit_file
 from kuntur._client.connection import NoPool
@@ -90,6 +90,9 @@ def _run(
                 complain(f"The jobs are still queued; see `{_command(jobs, 'wait')}`.")
         else:
             _abandon(jobs, interrupts)
+        with interrupts.allowed(), suppress(OSError):
+            for line in failures(tally, started):
+                print(printable(line))
         raise
     with interrupts.allowed():
         for line in summary(tally, started, time.time()):

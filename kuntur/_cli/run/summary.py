@@ -20,9 +20,13 @@ _LINE_LENGTH = 200
 _CLOCK_SKEW_SECONDS = 2
 
 
-def summary(tally: Tally, started: float, now: float) -> Iterator[str]:
+def failures(tally: Tally, started: float) -> Iterator[str]:
     for job_id, failure in sorted(tally.failures.items()):
         yield from _failure_lines(job_id, failure, started)
+
+
+def summary(tally: Tally, started: float, now: float) -> Iterator[str]:
+    yield from failures(tally, started)
     took = _duration(now - started)
     if not tally.failures:
         yield f"{counted(tally.total, 'job')} succeeded in {took}."
