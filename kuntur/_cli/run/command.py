@@ -33,8 +33,6 @@ SYNTAX = Syntax(
     dashes="--",
 )
 
-# After this, stopping a private pool deals with a job that ignores its signal.
-_PRIVATE_REMOVAL_SECONDS = 5.0
 _QUIET_REMOVAL_SECONDS = 1.0
 
 
@@ -112,14 +110,12 @@ def _abandon(jobs: Jobs, interrupts: Interrupts) -> None:
         if not removed:
             return
         with interrupts.allowed():
-            if jobs.is_private:
-                jobs.wait_until_gone(_PRIVATE_REMOVAL_SECONDS)
-            elif not jobs.wait_until_gone(_QUIET_REMOVAL_SECONDS):
+            if not jobs.wait_until_gone(_QUIET_REMOVAL_SECONDS):
                 with suppress(OSError):  # The terminal may be what has gone.
-                    complain(
-                        "Waiting for the removed jobs to stop; Ctrl-C leaves that to the pool."
-                    )
-                jobs.wait_until_gone()
+                    complain("Waiting for the running jobs to stop.")
+                # Stopping a private pool is quicker with a job that ignores its signal.
+                if not jobs.is_private:
+                    jobs.wait_until_gone()
         with suppress(OSError):
             complain(f"Removed {counted(removed, 'unfinished job')}.")
     except KunturError:
