@@ -23,6 +23,7 @@ log = structlog.get_logger()
 # Without these, glibc maps and unmaps every chunk of a transfer, at a third of the speed.
 _MALLOC = {"MALLOC_TRIM_THRESHOLD_": "16777216", "MALLOC_MMAP_THRESHOLD_": "4194304"}
 _CHECKS_PER_TIMEOUT = 5
+_READ_BYTES = 1 << 16
 
 
 class Child:
@@ -35,6 +36,7 @@ class Child:
         self._restarts = 0
         self._last_exit = ""
         self._last_words = ""
+        self._unfinished = b""
 
     def state(self) -> dict[str, Any]:
         pid = self.process.pid if self.process else None
@@ -94,11 +96,13 @@ class Child:
 
     def _read_stderr(self, stderr: int) -> None:
         with suppress(BlockingIOError):
-            if not (data := os.read(stderr, 1 << 16)):
+            if not (data := os.read(stderr, _READ_BYTES)):
                 asyncio.get_running_loop().remove_reader(stderr)
-            for line in data.decode(errors="replace").splitlines():
-                self._last_words = printable(line)
-                log.warning("daemon wrote to stderr", daemon=self.name, line=line)
+            *lines, rest = (self._unfinished + data).split(b"\n")
+            self._unfinished = rest[-_READ_BYTES:]
+            for line in filter(None, lines):
+                self._last_words = printable(os.fsdecode(line))
+                log.warning("daemon wrote to stderr", daemon=self.name, line=self._last_words)
 
     async def _watch_health(self) -> None:
         """Return when the daemon has exited, killing it first if it stops answering."""

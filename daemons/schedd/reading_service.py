@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from kuntur._errors import KunturError
 from kuntur._job.states import JobId
 from kuntur._rpc.ads import paged, parse_constraint, project
 from kuntur._rpc.server import Call
@@ -54,14 +55,15 @@ class ReadingService:
 
     async def watch(self, request: WatchRequest, call: Call[WatchRequest, AdPage]) -> None:
         clusters, names, watcher = set(request.clusters), request.projection[:], _Watcher()
+        if not clusters:
+            raise KunturError("no cluster is named to watch")
         selection = Selection(ids=[JobRef(cluster=cluster) for cluster in clusters])
         for cluster in clusters:
             self._watchers.setdefault(cluster, set()).add(watcher)
         try:
-            if clusters:
-                jobs = await select(self._queue, selection)
-                await self._send((job.ad for job in jobs), names, call)
-                await self.history(JobQuery(selection=selection, projection=names), call)
+            jobs = await select(self._queue, selection)
+            await self._send((job.ad for job in jobs), names, call)
+            await self.history(JobQuery(selection=selection, projection=names), call)
             await call.write(AdPage())
             while await watcher.due.wait():
                 watcher.due.clear()

@@ -42,6 +42,7 @@ _REVIEW_SHARE = 20
 
 async def serve(daemon: Daemon[ScheddSettings]) -> None:
     spool = daemon.settings.spool
+    spool.mkdir(mode=0o700, parents=True, exist_ok=True)
     site = await Site.take_over(tag_for(daemon.pool.path, daemon.instance), spool / "local")
     store = Store(spool / "queue.sqlite")
     await Schedd(daemon, store, site).run()

@@ -104,6 +104,8 @@ class Startd:
             return
         match = mail.match
         try:
+            if match.slot != self._machine.name:
+                raise Refusal(f"there is no {match.slot}")
             slot = self._machine.carve(
                 match.id, match.schedd, Ad(from_wire(match.job)), time.time()
             )

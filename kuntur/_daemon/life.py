@@ -105,7 +105,8 @@ def run_daemon(
         open_log(daemon.settings.log / log_name, daemon.settings)
         logging = True
         log.info("starting", daemon=daemon.instance, pid=os.getpid(), version=VERSION)
-        asyncio.run(_live(daemon, serve, options.tied))
+        # Not asyncio.run, which ends by cancelling gRPC's own tasks, and they complain.
+        asyncio.new_event_loop().run_until_complete(_live(daemon, serve, options.tied))
     except Exception as failure:
         while isinstance(failure, ExceptionGroup):
             failure = failure.exceptions[0]

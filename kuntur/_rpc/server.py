@@ -82,6 +82,7 @@ class Server:
         await self._server.start()
 
     async def stop(self) -> None:
+        """Cut off every call."""
         await self._server.stop(grace=None)
 
     def _adapt(self, method: MethodDescriptor, handler: Handler) -> Any:

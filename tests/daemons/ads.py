@@ -1,0 +1,33 @@
+"""Small ads for the daemons' decisions to work on."""
+
+from kuntur.classad._ad import Ad
+
+FITS = "TARGET.RequestCpus <= MY.Cpus && TARGET.RequestMemory <= MY.Memory"
+
+
+def job_ad(**texts):
+    defaults = {
+        "Cmd": '"/bin/true"',
+        "Iwd": '"/"',
+        "User": '"ada@here"',
+        "RequestCpus": 1,
+        "RequestMemory": 100,
+        "RequestDisk": 10,
+        "Requirements": "true",
+    }
+    return Ad({name: str(text) for name, text in (defaults | texts).items()})
+
+
+def slot_ad(**texts):
+    defaults = {
+        "Name": '"slot1@node"',
+        "Mailbox": '"startd/node"',
+        "State": '"Unclaimed"',
+        "Cpus": 4,
+        "Memory": 4096,
+        "Disk": 1 << 20,
+        "Start": "true",
+        "WithinResourceLimits": FITS,
+        "Requirements": "Start && WithinResourceLimits",
+    }
+    return Ad({name: str(text) for name, text in (defaults | texts).items()})

@@ -1,0 +1,122 @@
+"""The schedd's decisions, wired up as in the daemon, on a fake clock and with no sockets."""
+
+import json
+from pathlib import Path
+
+from kuntur._config.knobs import ScheddSettings
+from kuntur._config.reader import read_config
+from kuntur._config.settings import load_settings
+from kuntur._job.resources import Resources
+from kuntur._job.states import JobId
+from kuntur._rpc.ads import to_wire
+from kuntur._rpc.tokens import Ticket
+from kuntur.daemons.schedd.actions import Verdict
+from kuntur.daemons.schedd.dispatcher import Dispatcher, Now
+from kuntur.daemons.schedd.intake import Intake
+from kuntur.daemons.schedd.lifecycle import Lifecycle
+from kuntur.daemons.schedd.queue import Queue, Reservation
+from kuntur.daemons.schedd.shapes import Shapes
+from kuntur.v1.execution_pb2 import Ended, Offer, StartdHello, StartdReport, Started
+from kuntur.v1.schedd_pb2 import SubmitPage
+from tests.daemons.ads import job_ad, slot_ad
+
+
+def settings(**knobs):
+    environ = {f"_CONDOR_{name}": text for name, text in ({"UID_DOMAIN": "here"} | knobs).items()}
+    return load_settings(ScheddSettings, read_config(None, environ, local_dir=Path("/pool")))
+
+
+SETTINGS = settings()
+
+
+class Bench:
+    def __init__(self, queue=None, time=0):
+        self.time = time
+        self.queue = queue or Queue("q", 1)
+        self.lifecycle = Lifecycle(self.queue, "127.0.0.1:1")
+        self.shapes = Shapes(lambda _shape, _grew: None)
+        self.dispatcher = Dispatcher(
+            self.lifecycle,
+            self.shapes,
+            lambda text, _now: Ticket(*json.loads(text)),
+            lambda _shape: None,
+            self.now,
+        )
+        for job in self.queue:
+            self.shapes.notice(job)
+        self.queue.observers += [self.shapes.notice, self.dispatcher.notice]
+
+    @property
+    def now(self):
+        return Now(self.time, self.time)
+
+    def submit(self, *procs, **common):
+        """Each of `procs` has the attributes of one job. With none, there is one job."""
+        cluster_id = self.queue.reserve(Reservation("ada", "key", self.time))
+        intake = Intake("ada", "key", SETTINGS, self.time)
+        common = job_ad(**{"UserLog": '"/log"'} | common).texts()
+        own = [to_wire({name: str(text) for name, text in each.items()}) for each in procs or [{}]]
+        intake.add(SubmitPage(cluster=cluster_id, common=to_wire(common), procs=own))
+        [(cluster, jobs)] = intake.finish()
+        self.lifecycle.submit(cluster, jobs, self.time)
+        return jobs
+
+    def act(self, job, action):
+        return self.lifecycle.act(job, Verdict(action, "a reason"), self.time)
+
+    def pass_time(self, seconds):
+        self.time += seconds
+        self.dispatcher.expire_leases(self.now)
+
+    def events(self):
+        """The codes of the events since the last call."""
+        return [int(text[:3]) for text in self.queue.take_changes().events["/log"]]
+
+    def all_shapes(self):
+        return list(self.shapes.by_submitter.get("ada@here", {}).values())
+
+
+class Startd:
+    """One stream from a startd. `orders` has what it has been told and not yet looked at."""
+
+    def __init__(self, bench, attempts=(), name="node"):
+        self.bench, self.name, self.orders, self.hung_up = bench, name, [], False
+        hello = StartdHello(id=name, name=name, attempts=attempts)
+        self.host = bench.dispatcher.greet(self, hello, bench.now)
+
+    def order(self, order):
+        self.orders.append(order)
+
+    def hang_up(self):
+        self.hung_up = True
+
+    def drop(self):
+        self.bench.dispatcher.lose(self.host, self)
+
+    def take(self):
+        orders, self.orders = self.orders, []
+        return {order.WhichOneof("order"): order for order in orders}
+
+    def report(self, **report):
+        self.bench.dispatcher.hear(self.host, StartdReport(**report), self.bench.now)
+
+    def offer(self, job, claim="claim", ticket_for=None):
+        [shape] = [shape for shape in self.bench.all_shapes() if job.id in shape.jobs]
+        size = Resources.wanted_by(job.ad, slot_ad())
+        ticket = Ticket(f"startd/{ticket_for or self.name}", shape.submitter, shape.id, *size)
+        slot = to_wire(slot_ad(**size.attributes()).texts())
+        self.report(offer=Offer(claim=claim, ticket=json.dumps(ticket), slot=slot))
+
+    def run(self, job):
+        """Claim a slot for the job, start it, and return its attempt."""
+        self.offer(job)
+        attempt = self.take()["activate"].activate.attempt
+        assert JobId(attempt.cluster, attempt.proc) == job.id
+        self.report(started=Started(attempt=attempt))
+        return attempt
+
+    def exit(self, attempt, code=0, open_claim=""):
+        self.report(ended=Ended(attempt=attempt, exit=Ended.Exit(code=code), open_claim=open_claim))
+
+    def evicted(self, attempt):
+        self.report(ended=Ended(attempt=attempt, interruption="it was stopped"))

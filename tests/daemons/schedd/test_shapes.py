@@ -1,0 +1,37 @@
+from kuntur.daemons.schedd.actions import Action
+from tests.daemons.schedd.bench import Bench
+
+
+def groups(bench):
+    return sorted(sorted(map(str, shape.jobs)) for shape in bench.all_shapes())
+
+
+def test_jobs_differ_only_by_what_matching_reads():
+    bench = Bench()
+    bench.submit({"Args": '"a"'}, {"Args": '"b"'}, {"Size": 9}, RequestMemory="Size * 2", Size=1)
+    bench.submit({"Cmd": '"/bin/false"'}, RequestMemory="Size * 2", Size=1)
+    assert groups(bench) == [["1.0", "1.1", "2.0"], ["1.2"]]
+
+
+def test_a_name_that_only_one_job_defines_is_not_taken_for_the_slots():
+    bench = Bench()
+    bench.submit({}, {"Memory": 5}, Requirements="Memory > 100")
+    assert groups(bench) == [["1.0"], ["1.1"]]
+
+
+def test_jobs_regroup_when_a_slot_reads_more():
+    bench = Bench()
+    bench.submit({"Project": 1}, {"Project": 2}, {"Project": 1})
+    assert groups(bench) == [["1.0", "1.1", "1.2"]]
+    bench.shapes.add_significant(["project"])
+    assert groups(bench) == [["1.0", "1.2"], ["1.1"]]
+
+
+def test_a_released_job_gets_its_place_in_line_back():
+    bench = Bench()
+    first, second = bench.submit({}, {})
+    [shape] = bench.all_shapes()
+    bench.act(first, Action.HOLD)
+    assert shape.first() is second
+    bench.act(first, Action.RELEASE)
+    assert shape.first() is first

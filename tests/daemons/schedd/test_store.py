@@ -1,0 +1,97 @@
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from kuntur._errors import KunturError
+from kuntur._job.states import JobStatus
+from kuntur.daemons.schedd.actions import Action
+from kuntur.daemons.schedd.history import earlier_submit, read_history
+from kuntur.daemons.schedd.queue import Reservation
+from kuntur.daemons.schedd.store import FORMAT, Batch, Entry, Store
+from kuntur.v1.schedd_pb2 import JobRef, Selection
+from tests.daemons.schedd.bench import Bench, Startd
+
+RELEASED = Path(__file__).parents[2] / "data/stored"
+
+
+def commit(store, bench, entries=()):
+    store.commit(Batch(bench.queue.take_changes(), bench.queue.next_cluster), entries, [])
+
+
+def picture(queue):
+    jobs = [job for each in queue.clusters.values() for job in (*each.jobs.values(), *each.dormant)]
+    return (
+        (queue.id, queue.next_cluster, queue.reservations, +queue.totals["ada"]),
+        [(j.id, j.status, j.attempt, j.host, j.dormant, j.ad.texts()) for j in jobs],
+    )
+
+
+def fill(store):
+    """A job in every state, and an event that is still in the outbox."""
+    bench = Bench(store.load()[0])
+    done, running, held, _ = bench.submit({}, {}, {}, {"Args": r'"caf\351"'})
+    bench.submit({}, {}, JobMaterializeLimit=1)
+    bench.queue.reserve(Reservation("ada", "unused", 5.0))
+    commit(store, bench)
+    startd = Startd(bench)
+    startd.exit(startd.run(done), code=3)
+    startd.run(running)
+    bench.act(held, Action.HOLD)
+    commit(store, bench, [Entry(1, b"/log", 10, b"an event")])
+    return bench
+
+
+async def history(store, **selection):
+    pages = [page async for page in read_history(store, Selection(**selection))]
+    return [(ad.integer("ClusterId"), ad.integer("ProcId")) for page in pages for ad in page]
+
+
+def test_what_is_committed_is_what_is_loaded(tmp_path):
+    bench = fill(Store(tmp_path / "queue"))
+    queue, outbox = Store(tmp_path / "queue").load()
+    assert picture(queue) == picture(bench.queue)
+    assert outbox == [Entry(1, b"/log", 10, b"an event")]
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+async def test_every_released_format_opens_whole(tmp_path, version):
+    with closing(sqlite3.connect(tmp_path / "queue")) as db:
+        db.executescript((RELEASED / f"queue-format-{version}.sql").read_text())
+    store = Store(tmp_path / "queue")
+    queue, outbox = store.load()
+    assert [(str(job.id), job.status, job.host) for job in queue] == [
+        ("1.1", JobStatus.RUNNING, "node"),
+        ("1.2", JobStatus.HELD, None),
+        ("1.3", JobStatus.IDLE, None),
+        ("2.0", JobStatus.IDLE, None),
+    ]
+    assert queue.clusters[1].jobs[3].ad.string("Args") == "caf\udce9"
+    assert (len(queue.clusters[2].dormant), queue.next_cluster, len(outbox)) == (1, 4, 1)
+    [[done]] = [page async for page in read_history(store, Selection())]
+    assert (done.string("Cmd"), done.integer("ExitCode")) == ("/bin/true", 3)
+
+
+def test_a_later_format_is_refused(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "queue")) as db:
+        db.execute(f"PRAGMA user_version = {FORMAT + 1}")
+    with pytest.raises(KunturError, match="upgrade"):
+        Store(tmp_path / "queue")
+
+
+async def test_the_history_is_newest_first_across_pages_and_filters(tmp_path):
+    store = Store(tmp_path / "queue")
+    bench = Bench(store.load()[0])
+    jobs = bench.submit(*[{}] * 1100) + bench.submit({}, {})
+    for job in jobs:
+        bench.act(job, Action.REMOVE)
+    commit(store, bench)
+    newest_first = [job.id for job in reversed(jobs)]
+    assert await history(store) == await history(store, owners=["ada"]) == newest_first
+    refs = [JobRef(cluster=2), JobRef(cluster=2, proc=0), JobRef(cluster=1, proc=7)]
+    assert await history(store, ids=refs) == [(2, 1), (2, 0), (1, 7)]
+    assert await history(store, owners=["x' OR 1 --"]) == []
+    assert await earlier_submit(store, "ada", "key") == [(1, 1100), (2, 2)]
+    assert await earlier_submit(store, "eve", "key") == []
+    assert store.load()[0].next_cluster == 3

@@ -1,0 +1,56 @@
+import asyncio
+
+import pytest
+
+from kuntur._rpc import streams
+from kuntur._rpc.problems import Unreachable
+
+
+class Batcher(streams.Conversation):
+    def __init__(self):
+        super().__init__("peer")
+        self.waiting, self.heard = [], []
+
+    def receive(self, message):
+        self.heard.append(message)
+
+    def compose(self):
+        message, self.waiting = self.waiting, []
+        return message
+
+    def say(self, word):
+        self.waiting.append(word)
+        self.wake()
+
+
+async def test_what_waits_for_a_slow_write_shares_the_next_message():
+    talker, incoming, written, may_write = (
+        Batcher(),
+        asyncio.Queue(),
+        asyncio.Queue(),
+        asyncio.Event(),
+    )
+
+    async def write(message):
+        written.put_nowait(message)
+        await may_write.wait()
+
+    running = asyncio.create_task(talker.run(incoming.get, write))
+    assert await written.get() == []
+    for word in "abc":
+        talker.say(word)
+        await asyncio.sleep(0)
+    may_write.set()
+    assert await written.get() == ["a", "b", "c"]
+    for message in ("bye", None):
+        incoming.put_nowait(message)
+    await running
+    assert talker.heard == ["bye"]
+
+
+async def test_a_silent_peer_is_sent_heartbeats_and_then_dropped(monkeypatch):
+    monkeypatch.setattr(streams, "HEARTBEAT_SECONDS", 0.001)
+    written = asyncio.Queue()
+    with pytest.raises(Unreachable, match="silent"):
+        await Batcher().run(asyncio.Queue().get, written.put)
+    assert written.qsize() >= streams.SILENT_BEATS
