@@ -2,8 +2,10 @@ import asyncio
 import os
 import signal
 from contextlib import suppress
+from functools import partial
 
 from kuntur._config.knobs import MasterSettings
+from kuntur._config.settings import check_all
 from kuntur._daemon.life import Daemon, run_daemon
 from kuntur._files import replace_file
 from kuntur._processes import adopt_orphans, children, kill_until_gone
@@ -17,6 +19,9 @@ _PROMPT_SECONDS = 3.0
 async def serve(master: Daemon[MasterSettings]) -> None:
     names = [name.lower() for name in master.settings.daemon_list if name != "MASTER"]
     daemons = [Child(name, master) for name in names]
+    # Every daemon's knobs are checked here first, so that all take a change or none does.
+    master.check_reconfig = lambda: check_all(partial(master.pool.read_config, os.environ))
+    master.on_reconfig += [partial(each.send, signal.SIGHUP) for each in daemons]
     adopt_orphans()
     asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, _reap, daemons)
     replace_file(master.pool.master_pid, f"{os.getpid()}\n".encode(), 0o644)

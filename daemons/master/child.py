@@ -58,11 +58,15 @@ class Child:
             await asyncio.sleep(delay)
             self._restarts += 1
 
-    async def stop(self, number: signal.Signals, seconds: float) -> bool:
-        """Send the signal, and say whether the daemon was gone within the time."""
+    def send(self, number: signal.Signals) -> None:
+        # Not Popen.send_signal, which would reap the process behind the master's back.
         if self.process:
             os.kill(self.process.pid, number)
-            os.kill(self.process.pid, signal.SIGCONT)
+
+    async def stop(self, number: signal.Signals, seconds: float) -> bool:
+        """Send the signal, and say whether the daemon was gone within the time."""
+        self.send(number)
+        self.send(signal.SIGCONT)
         return await is_set_within(self._exited, seconds)
 
     def reaped(self, status: int) -> None:
@@ -112,7 +116,7 @@ class Child:
             failures = 0 if await self._answers() else failures + 1
             if failures >= _CHECKS_PER_TIMEOUT:
                 log.error("daemon is not responding, so it is killed", daemon=self.name)
-                await self.stop(signal.SIGKILL, 0)
+                self.send(signal.SIGKILL)
 
     def _check_seconds(self) -> float:
         """Half of each round is the wait between checks, and half the wait for an answer."""

@@ -30,6 +30,7 @@ class Negotiator:
         self.collector = CollectorLink(daemon, self._name, watch=["machine", "demand"])
         self.collector.on_ad = self._mirror
         self.collector.on_mail = self._settle
+        daemon.on_reconfig.append(self._due.set)
         self._publish()
 
     async def keep_negotiating(self) -> None:

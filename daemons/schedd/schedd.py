@@ -148,11 +148,10 @@ class Schedd:
                     queue.unreserve(cluster_id)
 
     async def _review(self) -> None:
-        took = 0.0
+        daemon, took = self._daemon, 0.0
         while True:
-            settings = self._daemon.settings
-            await asyncio.sleep(max(settings.periodic_expr_interval, took * _REVIEW_SHARE))
-            began = time.monotonic()
+            await daemon.pause(max(daemon.settings.periodic_expr_interval, took * _REVIEW_SHARE))
+            settings, began = daemon.settings, time.monotonic()
             async for job in in_turns(list(self._lifecycle.queue)):
                 if job.gone:
                     continue

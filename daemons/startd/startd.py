@@ -208,12 +208,13 @@ class Startd:
 
     async def _remeasure(self) -> None:
         while True:
-            await asyncio.sleep(self._daemon.settings.update_interval)
+            await self._daemon.pause(self._daemon.settings.update_interval)
             machine, settings = self._machine, self._daemon.settings
+            total = measure_resources(settings)
             # While jobs run, what they have written would count twice: as used and as taken.
-            if not machine.slots:
-                machine.total = measure_resources(settings)
+            machine.total = total._replace(disk=machine.total.disk) if machine.slots else total
             machine.common = common_attributes(settings, self._daemon.config, machine.total)
+            machine.worklife = settings.claim_worklife
             self._publish_machine()
             for slot in machine.slots.values():
                 self._publish_slot(slot)

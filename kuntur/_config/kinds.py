@@ -133,9 +133,12 @@ _PLAIN_KINDS = {
 }
 
 
-def knob(default: str, meaning: str) -> Any:
-    """Declare a field as the knob of the same name. The default is text in the config language."""
-    return field(metadata={"default": default, "meaning": meaning})
+def knob(default: str, meaning: str, *, fixed: bool = False) -> Any:
+    """Declare a field as the knob of the same name. The default is text in the config language.
+
+    A reconfig leaves a `fixed` knob as it was.
+    """
+    return field(metadata={"default": default, "meaning": meaning, "fixed": fixed})
 
 
 def without_none(annotation: Any) -> Any:

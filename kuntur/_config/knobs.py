@@ -22,15 +22,17 @@ from kuntur._config.kinds import (
 class DaemonSettings:
     """Every daemon"""
 
-    log: Folder = knob("$(LOCAL_DIR)/log", "The folder of the daemons' logs.")
+    log: Folder = knob("$(LOCAL_DIR)/log", "The folder of the daemons' logs.", fixed=True)
     log_format: Literal["text", "json"] = knob("text", "Lines for people, or one object a line.")
     log_level: Literal["debug", "info", "warning", "error"] = knob(
         "info", "The least severe entry that is logged. `debug` adds each step of each job."
     )
     max_default_log: Bytes = knob("10 MB", "The size at which a log is rotated.")
     max_num_default_log: Count = knob("1", "How many rotated logs each daemon keeps.")
-    full_hostname: Name = knob("$(DETECTED_HOSTNAME)", "This machine's name in ads.")
-    uid_domain: Name = knob("$(FULL_HOSTNAME)", "The domain in users' names, as in `ada@domain`.")
+    full_hostname: Name = knob("$(DETECTED_HOSTNAME)", "This machine's name in ads.", fixed=True)
+    uid_domain: Name = knob(
+        "$(FULL_HOSTNAME)", "The domain in users' names, as in `ada@domain`.", fixed=True
+    )
     filesystem_domain: Name = knob(
         "$(FULL_HOSTNAME)",
         "Machines with the same value share a file system, so `IF_NEEDED` transfers nothing.",
@@ -42,7 +44,9 @@ class MasterSettings(DaemonSettings):
     """Master"""
 
     daemon_list: Daemons = knob(
-        "MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD", "The daemons that the master keeps running."
+        "MASTER COLLECTOR NEGOTIATOR SCHEDD STARTD",
+        "The daemons that the master keeps running.",
+        fixed=True,
     )
     master_backoff_ceiling: Seconds = knob(
         "60", "The longest wait before a restart. The wait starts at 0.1 s and doubles."
@@ -62,7 +66,9 @@ class MasterSettings(DaemonSettings):
 class CollectorSettings(DaemonSettings):
     """Collector"""
 
-    collector_port: Port = knob("0", "The port on loopback. With 0, a free one is chosen and kept.")
+    collector_port: Port = knob(
+        "0", "The port on loopback. With 0, a free one is chosen and kept.", fixed=True
+    )
     classad_lifetime: Seconds = knob(
         "900", "How long an ad that nobody renews is kept, unless it has a `ClassAdLifetime`."
     )
@@ -81,15 +87,21 @@ class NegotiatorSettings(DaemonSettings):
 class ScheddSettings(DaemonSettings):
     """Schedd"""
 
-    spool: Folder = knob("$(LOCAL_DIR)/spool", "The folder of the queue and its history.")
-    schedd_name: Name = knob("$(FULL_HOSTNAME)", "The schedd's name in the pool.")
-    schedd_port: Port = knob("0", "The port on loopback. With 0, a free one is chosen and kept.")
+    spool: Folder = knob(
+        "$(LOCAL_DIR)/spool", "The folder of the queue and its history.", fixed=True
+    )
+    schedd_name: Name = knob("$(FULL_HOSTNAME)", "The schedd's name in the pool.", fixed=True)
+    schedd_port: Port = knob(
+        "0", "The port on loopback. With 0, a free one is chosen and kept.", fixed=True
+    )
     job_default_lease_duration: Count = knob(
         "300", "Seconds that a job runs on without its schedd, unless it sets `job_lease_duration`."
     )
     max_jobs_per_submission: Count = knob("1000000", "The most jobs that one submit may queue.")
-    max_concurrent_uploads: Count = knob("8", "How many jobs' inputs are sent at once.")
-    max_concurrent_downloads: Count = knob("8", "How many jobs' outputs are received at once.")
+    max_concurrent_uploads: Count = knob("8", "How many jobs' inputs are sent at once.", fixed=True)
+    max_concurrent_downloads: Count = knob(
+        "8", "How many jobs' outputs are received at once.", fixed=True
+    )
     periodic_expr_interval: Seconds = knob(
         "5", "The least time between checks of the periodic expressions. A long queue takes longer."
     )
@@ -110,8 +122,12 @@ class ScheddSettings(DaemonSettings):
 class StartdSettings(DaemonSettings):
     """Startd"""
 
-    execute: Folder = knob("$(LOCAL_DIR)/execute", "The folder of the jobs' scratch directories.")
-    startd_name: Name = knob("$(FULL_HOSTNAME)", "The part of each slot's name after the `@`.")
+    execute: Folder = knob(
+        "$(LOCAL_DIR)/execute", "The folder of the jobs' scratch directories.", fixed=True
+    )
+    startd_name: Name = knob(
+        "$(FULL_HOSTNAME)", "The part of each slot's name after the `@`.", fixed=True
+    )
     num_cpus: Count = knob("$(DETECTED_CPUS)", "The cores to offer.")
     memory: Count = knob("$(DETECTED_MEMORY)", "The memory to offer, in MB.")
     reserved_disk: Amount = knob("0", "Free space under `EXECUTE` that is not offered, in MB.")

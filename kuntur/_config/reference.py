@@ -11,7 +11,8 @@ _INTRODUCTION = """\
 
 <!-- Generated: python -m kuntur._config.reference > docs/knobs.md -->
 
-[Configuration](configuration.md) says how to set these. An empty value means the default."""
+[Configuration](configuration.md) says how to set these. An empty value means the default.
+`kuntur reconfig` applies a change, except to a knob marked †, which is read as the pool starts."""
 
 
 def page() -> str:
@@ -19,7 +20,7 @@ def page() -> str:
     for cls in SETTINGS_CLASSES:
         rows = [
             (
-                f"`{field.name.upper()}`",
+                f"`{field.name.upper()}`{' †' if field.metadata['fixed'] else ''}",
                 kind_of(field.type).label,
                 f"`{field.metadata['default']}`" if field.metadata["default"] else "",
                 field.metadata["meaning"],

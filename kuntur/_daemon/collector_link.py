@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 import grpc
 import structlog
 
-from kuntur._daemon.life import Daemon, Settings
+from kuntur._daemon.life import Daemon
+from kuntur._daemon.settings import Settings
 from kuntur._errors import KunturError
 from kuntur._rpc.ads import from_wire
 from kuntur._rpc.channels import Credentials, async_channel

@@ -8,15 +8,16 @@ import pwd
 import signal
 import socket
 import sys
+import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import structlog
 
-from kuntur._config.knobs import DaemonSettings
-from kuntur._config.settings import load_settings
 from kuntur._daemon.logs import open_log
+from kuntur._daemon.settings import Configured, Settings
+from kuntur._daemon.waiting import is_set_within
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory, find_pool
 from kuntur._pool.door import door_path, peer_uid
@@ -24,25 +25,22 @@ from kuntur._pool.locks import hold_lock
 from kuntur._text import printable
 from kuntur._version import VERSION
 
-Settings = TypeVar("Settings", bound=DaemonSettings)
-
 log = structlog.get_logger()
 
 _LOG_NAMES = {"schedd": "SchedLog", "startd": "StartLog"}
 
 
-class Daemon(Generic[Settings]):
+class Daemon(Configured[Settings]):
     """What a daemon's own code is given."""
 
     def __init__(
         self, kind: str, schema: type[Settings], pool: PoolDirectory, local_name: str | None
     ) -> None:
-        self.kind = kind
-        self.pool = pool
-        # Names its files. A second daemon of a kind has a local name, and knobs under that prefix.
-        self.instance = f"{kind}.{local_name}" if local_name else kind
-        self.config = pool.read_config(os.environ, kind.upper(), local_name)
-        self.settings = load_settings(schema, self.config)
+        super().__init__(kind, schema, pool, local_name)
+        # A check may refuse new settings, by raising. The others hear once they are in force.
+        self.check_reconfig: Callable[[], list[KunturError]] = list
+        self.on_reconfig: list[Callable[[], None]] = []
+        self._reconfigured = asyncio.Event()
         self.incarnation = os.urandom(8).hex()
         # SIGTERM sets the first, and lets jobs finish what they must. SIGQUIT sets both.
         self.stopping = asyncio.Event()
@@ -53,6 +51,32 @@ class Daemon(Generic[Settings]):
         if fast:
             self.hurrying.set()
 
+    def open_log(self) -> None:
+        name = _LOG_NAMES.get(self.kind, f"{self.kind.title()}Log")
+        open_log(self.settings.log / (name + self.instance.removeprefix(self.kind)), self.settings)
+
+    def reconfigure(self) -> None:
+        self.config_read_at = time.monotonic()
+        try:
+            warnings = self.check_reconfig()
+            self.reload()
+        except KunturError as error:
+            self.config_fault = str(error)
+            log.error("the old settings stay", reason=self.config_fault)
+            return
+        self.config_fault = ""
+        self.config_notes += map(str, warnings)
+        self.open_log()
+        log.info("reconfigured")
+        for listener in self.on_reconfig:
+            listener()
+        self._reconfigured.set()
+        self._reconfigured = asyncio.Event()
+
+    async def pause(self, seconds: float) -> None:
+        """Sleep for a time that a knob gives, or until the knobs change."""
+        await is_set_within(self._reconfigured, seconds)
+
     async def open_door(self, answer: Callable[[str], dict[str, Any]] = lambda _user: {}) -> None:
         """Declare the daemon healthy. `answer` adds to what a local user who knocks is told."""
         user = user_name()
@@ -60,7 +84,15 @@ class Daemon(Generic[Settings]):
         def greet(_reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             uid = peer_uid(writer.get_extra_info("socket"))
             if uid == os.geteuid():
-                reply = {"pid": os.getpid(), "version": VERSION, "user": user} | answer(user)
+                reply = {
+                    "pid": os.getpid(),
+                    "version": VERSION,
+                    "user": user,
+                    "config_read_at": self.config_read_at,
+                    "config_fault": self.config_fault,
+                    "config_notes": self.config_notes,
+                    **answer(user),
+                }
             else:
                 log.warning("another user was turned away", uid=uid)
                 reply = {"refused": "a personal pool admits only the user who started it"}
@@ -101,10 +133,11 @@ def run_daemon(
     try:
         daemon = Daemon(kind, schema, find_pool(None, os.environ), options.local_name)
         hold_lock(daemon.pool, daemon.instance)
-        log_name = _LOG_NAMES.get(kind, f"{kind.title()}Log") + daemon.instance.removeprefix(kind)
-        open_log(daemon.settings.log / log_name, daemon.settings)
+        daemon.open_log()
         logging = True
         log.info("starting", daemon=daemon.instance, pid=os.getpid(), version=VERSION)
+        if daemon.config_fault:
+            log.error("the last good settings are in force", reason=daemon.config_fault)
         # Not asyncio.run, which ends by cancelling gRPC's own tasks, and they complain.
         asyncio.new_event_loop().run_until_complete(_live(daemon, serve, options.tied))
     except Exception as failure:
@@ -128,6 +161,7 @@ async def _live(
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, lambda: daemon.stop(fast=False))
     loop.add_signal_handler(signal.SIGQUIT, lambda: daemon.stop(fast=True))
+    loop.add_signal_handler(signal.SIGHUP, daemon.reconfigure)
 
     def orphaned() -> None:
         loop.remove_reader(sys.stdin)

@@ -5,7 +5,8 @@ import time
 
 import structlog
 
-from kuntur._daemon.life import Daemon, Settings
+from kuntur._daemon.life import Daemon
+from kuntur._daemon.settings import Settings
 from kuntur._errors import KunturError
 from kuntur._files import replace_file
 from kuntur._rpc.identity import Identity, Role, Service

@@ -35,12 +35,11 @@ def open_log(path: Path, settings: DaemonSettings) -> None:
         )
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.getLogger("kuntur").setLevel(logging.DEBUG)
+    logging.getLogger("kuntur").setLevel(settings.log_level.upper())
     structlog.configure(
         processors=[structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
         logger_factory=lambda *_: logging.getLogger("kuntur"),
-        cache_logger_on_first_use=True,
     )
 
 
