@@ -10,7 +10,7 @@ from kuntur._rpc.problems import Denied, Unreachable
 from kuntur._rpc.server import Call
 from kuntur._transfer.files import UserFiles
 from kuntur._transfer.packing import Packer, Source
-from kuntur._transfer.plan import Plan
+from kuntur._transfer.plan import KEPT, Plan
 from kuntur._transfer.unpacking import Destination, Unpacker
 from kuntur.daemons.schedd.dispatcher import Dispatcher
 from kuntur.daemons.schedd.queue import Job, Queue
@@ -45,7 +45,7 @@ class FileService:
         job = self._job(attempt)
         sources = Plan(job.ad).inputs()
         if job.id in self._keeping:
-            sources.append(Source(f"{self._kept}/{job.id}"))
+            sources.append(Source(f"{self._kept}/{job.id}", root=KEPT))
         packer = Packer(UserFiles(), sources)
         try:
             async with self._uploads:

@@ -8,12 +8,12 @@ from contextlib import suppress
 from kuntur._execute.environment import JOB_AD, MACHINE_AD
 from kuntur._transfer.files import TransferError, UserFiles, write_all
 from kuntur._transfer.packing import Packer, Source, leads_within
-from kuntur._transfer.plan import STDERR, STDIN, STDOUT, Plan
+from kuntur._transfer.plan import KEPT, STDERR, STDOUT, Plan
 from kuntur._transfer.unpacking import Destination, Unpacker
 from kuntur.classad._ad import Ad
 from kuntur.classad._formats import write_old
 
-_OURS = {JOB_AD, MACHINE_AD, STDIN, STDOUT, STDERR}
+_OURS = {JOB_AD, MACHINE_AD, STDOUT, STDERR}
 _TAIL_BYTES = 4096
 _OVERHEARD_BYTES = 1 << 20
 
@@ -26,11 +26,12 @@ class Sandbox:
         self._ads = {JOB_AD: plan.job, MACHINE_AD: slot}
         self._files = UserFiles()
         self._before: dict[str, tuple[int, int, int]] = {}
+        self._kept: set[str] = set()
         self.folder = path if self.transfers else plan.iwd
         self.executable = plan.executable
         if self.transfers and plan.sends_executable:
             self.executable = self._inside(plan.executable_source().below)
-        self.stdin = self._stream(plan.stdin, STDIN)
+        self.stdin = self._stream(plan.stdin, os.path.basename(plan.stdin))
         self.stdout = self._stream(plan.stdout, STDOUT)
         self.stderr = self._stream(plan.stderr, STDOUT if plan.stderr == plan.stdout else STDERR)
         # Nobody asked for it, but its last line explains a crash that loses a listed output.
@@ -50,11 +51,18 @@ class Sandbox:
             self._prepare_in_place()
 
     def unpacker(self) -> Unpacker:
-        return Unpacker(self._files, lambda _root, below: Destination(self.path, below))
+        def place(root: str, below: tuple[str, ...]) -> Destination:
+            if root == KEPT:
+                self._kept.update(below[:1])
+            return Destination(self.path, below)
+
+        return Unpacker(self._files, place)
 
     def note_inputs(self) -> None:
         if self.plan.outputs is None:
-            self._before = self._top_files()
+            # What an earlier run made is an output, even if this run leaves it as it is.
+            files = self._top_files()
+            self._before = {name: files[name] for name in files.keys() - self._kept}
 
     def streams(self, offsets: dict[str, int]) -> list[Source]:
         """Stdout and stderr. One that is in `offsets` goes on from there, in place."""

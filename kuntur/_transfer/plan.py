@@ -10,9 +10,10 @@ from kuntur._transfer.unpacking import Destination
 from kuntur.classad._ad import Ad
 
 # The names of the job's streams inside its sandbox.
-STDIN = "_condor_stdin"
 STDOUT = "_condor_stdout"
 STDERR = "_condor_stderr"
+# The root of the inputs that an evicted run left.
+KEPT = "_condor_kept"
 
 
 class Plan:
@@ -47,7 +48,7 @@ class Plan:
             for name in file_list(self.job.string("TransferInput"))
         ]
         if self.stdin:
-            sources.append(Source(self.stdin, below=STDIN))
+            sources.append(Source(self.stdin, below=os.path.basename(self.stdin)))
         # Last, so that it keeps its execute bit even if it is an input too.
         return [*sources, self.executable_source()] if self.sends_executable else sources
 

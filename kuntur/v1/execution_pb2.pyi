@@ -555,7 +555,8 @@ class FileHeader(_message.Message):
     OFFSET_FIELD_NUMBER: _builtins.int
     root: _builtins.bytes
     """For an output, the name in the job's ad that it falls under. The receiver decides where that
-    is, and refuses a name that the job did not ask for.
+    is, and refuses a name that the job did not ask for. For an input it is empty, or
+    "_condor_kept" if an evicted run left the file.
     """
     path: _builtins.bytes
     """The way down from the root: never absolute, never "..", and never through a link."""
