@@ -15,8 +15,8 @@ from kuntur.classad._values import is_name, name_text, plain_value
 Format: TypeAlias = Literal["old", "new", "json"]
 
 # What may stand between ads in new syntax or JSON: comments, and the punctuation of a list.
-_GAP = r"(?:[\s,\ufeff]++|(?:#|//)[^\n]*+|/\*(?s:.*?)\*/)*+"
-_OLD_ATTRIBUTE = r"([^\s=']++|'(?:[^'\\]|\\.)++')\s*+=(?![=?])\s*+"
+_GAP = r"(?>(?:[\s,\ufeff]++|(?:#|//)[^\n]*+|/\*(?s:.*?)\*/)*)"
+_OLD_ATTRIBUTE = r"([^\s=']++|'(?>(?:[^'\\]|\\.)+)')\s*+=(?![=?])\s*+"
 # What condor_history, condor_q and startd cron jobs print between ads, besides blank lines.
 _OLD_SEPARATORS = ("***", "--")
 

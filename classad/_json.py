@@ -14,7 +14,7 @@ from kuntur.classad._formats import Found, skip_gap
 from kuntur.classad._printer import NEW, unparse
 from kuntur.classad._values import UNDEFINED, literal, record_text
 
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_STRING = re.compile(r'"(?>(?:[^"\\]++|\\.)*)"?', re.DOTALL)
 _OPENING, _CLOSING = r'"\/Expr(', r')\/"'
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Only its escaped slashes tell an expression from a string, and decoding loses them. So before

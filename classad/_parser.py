@@ -12,11 +12,11 @@ from kuntur.classad._times import AbsTime, RelTime
 from kuntur.classad._tree import Node
 from kuntur.classad._values import KEYWORDS, MAX_INTEGER, MIN_INTEGER
 
-_TOKEN = r"""(?asx) (?: \s++ | //[^\n]*+ | /\*.*?\*/ )*+ (?:
+_TOKEN = r"""(?asx) (?>(?: \s++ | //[^\n]*+ | /\*.*?\*/ )*) (?:
       (?P<name>     [A-Za-z_]\w*+ )
     | (?P<number>   (?: \d++(?:\.\d++)? | \.\d++ ) (?:[eE][-+]?\d++)? )
-    | (?P<string>   "(?: [^"\\]++ | {0} )*+" )
-    | (?P<quoted>   '(?: [^'\\]++ | {0} )*+' )
+    | (?P<string>   "(?>(?: [^"\\]++ | {0} )*)" )
+    | (?P<quoted>   '(?>(?: [^'\\]++ | {0} )*)' )
     | (?P<elvis>    \?\s*+: )
     | (?P<symbol>   =[?!]= | [=!<>]= | >>> | << | >> | && | \|\| | /\* | . )
     | (?P<end>      \Z ) )"""

@@ -6,8 +6,8 @@ from kuntur.classad._functions.registry import BadArgument, all_strings, builtin
 from kuntur.classad._state import State
 from kuntur.classad._values import ERROR, UNDEFINED, Value
 
-_WORD = re.compile(r"(?:[^ \t\r\n']++|'[^']*+')++")
-_QUOTED = re.compile(r"'((?:[^']++|'')*+)'")
+_WORD = re.compile(r"(?>(?:[^ \t\r\n']++|'[^']*+')+)")
+_QUOTED = re.compile(r"'((?>(?:[^']++|'')*))'")
 
 
 def _words(state: State, text: str) -> list[str]:

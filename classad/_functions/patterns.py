@@ -26,7 +26,7 @@ from kuntur.classad._strings import from_bytes, to_bytes
 from kuntur.classad._values import ERROR, UNDEFINED, Value
 
 _LEADING_OPTIONS = re.compile(
-    rb"(?:\(\*(?:UTF|UCP|CR|LF|CRLF|ANY|ANYCRLF|NUL|(?:NO|BSR_)\w+|LIMIT_\w+=\d+)\))*+"
+    rb"(?>(?:\(\*(?:UTF|UCP|CR|LF|CRLF|ANY|ANYCRLF|NUL|(?:NO|BSR_)\w+|LIMIT_\w+=\d+)\))*)"
 )
 _MAX_HEAP_KIB = 32768
 

@@ -14,8 +14,8 @@ from kuntur.classad._values import UNDEFINED
 
 _SPACE = " \t\r\n"
 _OLD_WORD = re.compile(f"[^{_SPACE}]+")
-_QUOTED = re.compile("'((?:[^']++|'')*+)'")
-_NEW_WORD = re.compile(f"(?:[^{_SPACE}']++|{_QUOTED.pattern})++|'")
+_QUOTED = re.compile("'((?>(?:[^']++|'')*))'")
+_NEW_WORD = re.compile(f"(?>(?:[^{_SPACE}']++|{_QUOTED.pattern})+)|'")
 _NEEDS_QUOTES = re.compile(f"[{_SPACE}']+")
 _BARE_DOUBLE_QUOTE = re.compile(r'(?<!\\)"')
 _REMAP_SEPARATOR = re.compile(r"(?<!\\);")

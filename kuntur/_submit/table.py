@@ -13,12 +13,12 @@ _DELIMITERS = "\t,;"
 _SPREADSHEET_SUFFIXES = (".csv", ".tsv")
 _MOST_TITLE_LINES = 10
 _SAMPLE_ROWS = 1000
-_QUOTED = r'"((?:[^"]++|"")*+)"'
+_QUOTED = r'"((?>(?:[^"]++|"")*))"'
 _QUOTED_FIELD = re.compile(_QUOTED)
 # Where commas are decimal points, spreadsheets separate with semicolons.
-_SEMICOLON_FIRST = re.compile(rf"(?:{_QUOTED}|\d,\d|[^,;])*+;")
+_SEMICOLON_FIRST = re.compile(rf"(?>(?:{_QUOTED}|\d,\d|[^,;])*);")
 # An empty row, or the fence around a table that was copied from Markdown.
-_BLANK = re.compile(r'(?:[\s,;]|"")*+|```\w*\s*')
+_BLANK = re.compile(r'(?>(?:[\s,;]|"")*)|```\w*\s*')
 _COMMENT = re.compile(r"#+(?:\s|$)")
 _DELIMITER_HINT = re.compile(r"sep=(.)", re.IGNORECASE)
 _LOOSE_SEPARATOR = re.compile(r"\s*,\s*|\s+")
