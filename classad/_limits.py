@@ -25,3 +25,16 @@ MAX_QUERY_STEPS_PER_AD = 1000
 
 class LimitExceeded(Exception):
     """Abandons an evaluation. Unlike the value `error`, no expression can catch it."""
+
+
+class Meter:
+    """The steps that evaluations have taken since it was made, for callers with a budget."""
+
+    total = 0
+
+    def __init__(self) -> None:
+        self._start = Meter.total
+
+    @property
+    def steps(self) -> int:
+        return Meter.total - self._start

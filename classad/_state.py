@@ -11,6 +11,7 @@ from kuntur.classad._limits import (
     MAX_EVALUATION_DEPTH,
     MAX_STEPS,
     LimitExceeded,
+    Meter,
 )
 from kuntur.classad._tree import SCOPES, List
 from kuntur.classad._values import ERROR, UNDEFINED, Value, plain_value
@@ -87,6 +88,8 @@ class State:
             return self.run(expr, ad)
         except (LimitExceeded, RecursionError):
             return ERROR
+        finally:
+            Meter.total += MAX_STEPS - self.steps
 
     def run(self, expr: Expr, ad: Ad) -> Value:
         """The value of an expression that is written in `ad`."""

@@ -27,3 +27,11 @@ class KunturError(Exception):
         where = f"{self.place}: " if self.place else ""
         remedy = f"; {self.remedy}" if self.remedy else ""
         return f"{where}{self.cause}{remedy}"
+
+
+class TransferError(KunturError):
+    """A file could not be read or written. The number is the errno, for the hold's subcode."""
+
+    def __init__(self, cause: str, number: int, *, remedy: str = "") -> None:
+        super().__init__(cause, remedy=remedy)
+        self.number = number

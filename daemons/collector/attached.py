@@ -71,7 +71,8 @@ class Attached(Conversation[Report, Notice]):
                 raise Denied("an execute node may advertise only its slots")
             key = apply_change(self._ads, change)
             if ad := self._ads.get(key):
-                ad.update(Mailbox=self.peer, LastHeardFrom=int(time.time()))
+                if key.type != "demand":  # That stands for jobs, and must have only their names.
+                    ad.update(Mailbox=self.peer, LastHeardFrom=int(time.time()))
                 self._board.listing.put_owned(key, ad, self)
             else:
                 self._board.listing.disown(key, self)

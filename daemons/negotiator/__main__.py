@@ -13,7 +13,7 @@ from kuntur._rpc.ads import to_wire
 from kuntur._rpc.feed import AdKey
 from kuntur._rpc.tokens import Signer, Ticket
 from kuntur.classad._ad import Ad
-from kuntur.daemons.negotiator.matchmaker import PROPOSAL_SECONDS, Matchmaker, Proposal
+from kuntur.daemons.negotiator.matchmaker import PROPOSAL_SECONDS, Matchmaker, Proposal, TooCostly
 from kuntur.v1.collector_pb2 import Mail, Match
 
 log = structlog.get_logger()
@@ -37,8 +37,13 @@ class Negotiator:
         while True:
             self._due.clear()
             now = time.monotonic()
-            for proposal in self._matchmaker.negotiate(now):
-                self._send(proposal)
+            try:
+                for proposal in self._matchmaker.negotiate(now):
+                    self._send(proposal)
+            except TooCostly as submitter:
+                log.warning("jobs set aside: too costly to match", submitter=submitter)
+                await asyncio.sleep(time.monotonic() - now)
+                continue
             backstop = self._daemon.settings.negotiator_interval
             await is_set_within(self._due, min(backstop, self._matchmaker.next_due(now) - now))
 
@@ -46,7 +51,7 @@ class Negotiator:
         if key.type == "demand":
             self._matchmaker.update_demand(key.name, ad)
             self._due.set()
-        elif self._matchmaker.slots.update(key.name, ad):
+        elif self._matchmaker.update_slot(key.name, ad):
             self._due.set()
         self._publish()
 

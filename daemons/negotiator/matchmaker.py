@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
-from kuntur._job.demand import Demand
+from kuntur._job.demand import MAX_JOB_STEPS, Demand
 from kuntur._job.resources import Resources
 from kuntur.classad._ad import Ad
+from kuntur.classad._limits import MAX_QUERY_STEPS_PER_AD, Meter
 from kuntur.classad._matching import rank, reach, symmetric_match
 from kuntur.daemons.negotiator.mirror import Slots
 
@@ -27,6 +28,10 @@ class Proposal(NamedTuple):
     submitter: str
     resources: Resources
     made_at: float
+
+
+class TooCostly(Exception):
+    """A submitter's jobs have expressions that would hold up everyone's matches."""
 
 
 @dataclass
@@ -52,11 +57,22 @@ class Matchmaker:
         self._open_for: Counter[str] = Counter()
         # By demand, and then by slot.
         self._rests: dict[str, dict[str, _Rest]] = {}
+        # Until when each demand is passed over for the cost of its expressions.
+        self._too_costly: dict[str, float] = {}
+
+    def update_slot(self, name: str, ad: Ad | None) -> bool:
+        """Return whether another match may now be possible."""
+        # No outcome will come from a startd that is gone.
+        lost = [each for each in self._open.values() if each.slot == name] if ad is None else []
+        for proposal in lost:
+            self.settle(proposal.id, refused=False, now=proposal.made_at)
+        return self.slots.update(name, ad) or bool(lost)
 
     def update_demand(self, name: str, ad: Ad | None) -> None:
         if ad is None:
             self._demands.pop(name, None)
             self._rests.pop(name, None)
+            self._too_costly.pop(name, None)
             return
         if name not in self._demands:
             self.slots.note_read_by_jobs(reach(ad, ad.texts())[1])
@@ -82,12 +98,16 @@ class Matchmaker:
     def next_due(self, now: float) -> float:
         """When the passing of time alone could allow another match."""
         times = [rest.until for rests in self._rests.values() for rest in rests.values()]
+        times += self._too_costly.values()
         if oldest := next(iter(self._open.values()), None):
             times.append(oldest.made_at + PROPOSAL_SECONDS)
         return min((time for time in times if time > now), default=float("inf"))
 
     def negotiate(self, now: float) -> Iterator[Proposal]:
-        """Each match goes to the submitter who holds the fewest cores."""
+        """Each match goes to the submitter who holds the fewest cores.
+
+        Raises TooCostly after setting a demand aside, so that the caller can draw breath.
+        """
         for earlier in list(self._open.values()):
             if earlier.made_at + PROPOSAL_SECONDS <= now:
                 self.settle(earlier.id, refused=True, now=now)
@@ -95,7 +115,8 @@ class Matchmaker:
             return
         by_submitter = defaultdict(list)
         for name, job in self._demands.items():
-            by_submitter[job.string("User")].append(name)
+            if self._too_costly.get(name, now) <= now:
+                by_submitter[job.string("User")].append(name)
         queues = {user: self._proposals(names, now) for user, names in by_submitter.items()}
         turns = sorted((self.slots.cores[user], user) for user in queues)
         while turns and len(self.slots.free):
@@ -115,26 +136,39 @@ class Matchmaker:
             job = self._demands[name]
             wanted = Demand.from_ad(job).jobs - self._open_for[name]
             best_slots = self._best_slots(job, self._rests.get(name, {}), now)
-            for _, (slot_name, slot) in zip(range(wanted), best_slots, strict=False):
-                yield self._propose(name, job, slot_name, slot, now)
+            try:
+                for _, (slot_name, slot) in zip(range(wanted), best_slots, strict=False):
+                    yield self._propose(name, job, slot_name, slot, now)
+            except TooCostly:
+                self._too_costly[name] = now + _LONGEST_REST
+                raise
 
     def _best_slots(self, job: Ad, rests: dict[str, _Rest], now: float) -> Iterator[tuple[str, Ad]]:
         """By the job's Rank, and then the fullest first, to keep whole machines for large jobs."""
-        free = self.slots.free
+        free, meter = self.slots.free, Meter()
+        budget = MAX_JOB_STEPS + MAX_QUERY_STEPS_PER_AD * len(free)
+
+        def check_cost() -> None:
+            if meter.steps > budget:
+                raise TooCostly(job.string("User"))
 
         def entry(name: str, slot: Ad) -> tuple[float, int, str, Ad]:
+            check_cost()
             return -rank(job, slot), slot.integer("Cpus"), name, slot
 
         awake = (
             name for name in free.matching(job) if name not in rests or rests[name].until <= now
         )
         heap = [entry(name, slot) for name in awake if (slot := free.get(name)) is not None]
+        check_cost()
         heapq.heapify(heap)
         while heap:
+            check_cost()
             *_, name, seen = heap[0]
             slot = free.get(name)
             if slot is seen:
                 yield name, seen
+                meter = Meter()
             elif slot is not None and symmetric_match(job, slot):
                 heapq.heapreplace(heap, entry(name, slot))
             else:

@@ -36,7 +36,7 @@ class Advertiser:
     def notice_shape(self, shape: Shape, *, urgent: bool) -> None:
         key = AdKey("demand", f"{self._name}#{shape.id}")
         if shape.jobs:
-            self._collector.publish(key, partial(self._demand_ad, shape, key.name), urgent=urgent)
+            self._collector.publish(key, partial(self._demand_ad, shape), urgent=urgent)
         else:
             self._collector.withdraw(key)
 
@@ -64,10 +64,11 @@ class Advertiser:
             **{f"{word}Jobs": totals[status] for word, status in _COUNTED.items()},
         )
 
-    def _demand_ad(self, shape: Shape, name: str) -> Ad:
+    def _demand_ad(self, shape: Shape) -> Ad:
         first = shape.first().id
         demand = Demand(self._name, self._address, shape.id, len(shape.jobs), first.cluster)
-        ad = Ad.of(MyType="Demand", Name=name)
+        # It has no Name, which would hide the slot's from the jobs' expressions.
+        ad = Ad.of(MyType="Demand")
         ad.update_texts(shape.ad.texts())
         ad.update(**demand.attributes())
         return ad

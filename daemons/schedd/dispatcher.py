@@ -31,6 +31,8 @@ MIN_LEASE_SECONDS = 10
 # Covers the launcher's delay in killing, and clocks that run at slightly different rates.
 LEASE_MARGIN_SECONDS = 3
 LEASE_MARGIN_FACTOR = 1.01
+# For a claim's next job, besides the shape that it was matched for. The negotiator sees the rest.
+_SHAPES_TRIED = 8
 
 
 class Now(NamedTuple):
@@ -170,7 +172,7 @@ class Dispatcher:
             return
         if ticket.startd != host.mailbox:
             self._release(host, offer.claim, "the ticket is another startd's")
-        elif shape := self._shapes.get(ticket.submitter, ticket.shape):
+        elif shape := self._shapes.by_id.get(ticket.shape):
             self._assign(host, Claim(offer.claim, ticket, Ad(from_wire(offer.slot))), shape, now)
             self._on_match_used(shape)
         else:
@@ -192,13 +194,14 @@ class Dispatcher:
 
     def _next_shape(self, claim: Claim) -> Shape | None:
         ticket, slot = claim.ticket, claim.slot
-        shapes = self._shapes.by_submitter.get(ticket.submitter, {}).values()
+        shapes = {*self._shapes.line(ticket.submitter)[:_SHAPES_TRIED]}
+        shapes.update(filter(None, [self._shapes.by_id.get(ticket.shape)]))
         for shape in sorted(shapes, key=Shape.urgency):
             job = shape.first().ad
             wanted = Resources.wanted_by(job, slot)
             # A much smaller job would waste the claim, and a fresh match takes only milliseconds.
             fills = wanted.cpus == ticket.cpus and wanted.memory * 2 > ticket.memory
-            if fills and not shape.is_local and symmetric_match(job, slot):
+            if fills and wanted.disk <= ticket.disk and symmetric_match(job, slot):
                 return shape
         return None
 

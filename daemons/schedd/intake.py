@@ -1,15 +1,20 @@
 """Checking what users send to the queue, and adding what only the schedd may say."""
 
 import os
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from kuntur._config.knobs import ScheddSettings
 from kuntur._errors import KunturError
+from kuntur._job.demand import MAX_JOB_STEPS
 from kuntur._job.states import JobId, JobStatus
 from kuntur._rpc.admission import checked_texts
 from kuntur._rpc.problems import Denied
 from kuntur._version import CONDOR_VERSION
 from kuntur.classad._ad import Ad
+from kuntur.classad._expr import expression
+from kuntur.classad._limits import Meter
+from kuntur.classad._values import plain_value
 from kuntur.daemons.schedd.queue import Cluster, Job
 from kuntur.v1 import common_pb2
 from kuntur.v1.schedd_pb2 import SubmitPage
@@ -41,10 +46,12 @@ _OURS = frozenset(
     """
     mytype targettype clusterid procid owner user qdate globaljobid totalsubmitprocs
     enteredcurrentstatus completiondate remotehost jobcurrentstartexecutingdate numshadowstarts
+    jobcurrentstartdate
     """.split()  # noqa: SIM905
 )
 # These are deleted as the job's state changes, so no job may inherit them from its cluster.
 _PER_JOB = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode", "ExitCode", "ExitSignal")
+_CONSTANT = frozenset({"jobstatus", "jobuniverse", "iwd", "userlog"})
 _FIXED = frozenset({"jobstatus", "jobuniverse", "jobmaterializelimit", "jobmaterializemaxidle"})
 # A startd has already acted on these, and the schedd must go on agreeing with it.
 _FIXED_WHILE_RUNNING = frozenset(
@@ -72,7 +79,8 @@ class Intake:
         self._drafts: dict[int, _Draft] = {}
         self._total = 0
 
-    def add(self, page: SubmitPage) -> None:
+    def add(self, page: SubmitPage) -> Iterator[Job]:
+        """Each job is checked and taken in as the caller asks for it."""
         self._total += len(page.procs)
         if self._total > self._settings.max_jobs_per_submission:
             raise KunturError(
@@ -88,11 +96,12 @@ class Intake:
             ad.update(
                 ProcId=job_id.proc, GlobalJobId=f"{self._settings.schedd_name}#{job_id}#{self._now}"
             )
-            check_job(ad, job_id)
+            check_job(ad, job_id, ad.own_texts() if jobs else ad.texts())
             status = ad.integer("JobStatus")
             if status not in (JobStatus.IDLE, JobStatus.HELD):
                 raise KunturError(f"job {job_id} must begin as idle or held, not as {status}")
             jobs.append(Job(job_id, cluster, ad, JobStatus(status)))
+            yield jobs[-1]
 
     def finish(self) -> list[tuple[Cluster, list[Job]]]:
         for cluster, jobs, _ in self._drafts.values():
@@ -141,14 +150,31 @@ class Intake:
         return texts
 
 
-def check_job(ad: Ad, job_id: JobId) -> None:
-    """What the schedd itself relies on. Any other fault holds the job when it comes to run."""
+def check_job(ad: Ad, job_id: JobId, new: Mapping[str, str]) -> None:
+    """What the daemons rely on. Any other fault holds the job when it comes to run.
+
+    `new` has the attributes that have not been seen in another job of its cluster.
+    """
+    for name, text in new.items():
+        if plain_value(text) is not None:
+            continue
+        if name.lower() in _CONSTANT and (expression(text).references or expression(text).volatile):
+            raise KunturError(f"the {name} of job {job_id} must be a plain value, not a formula")
+        meter = Meter()
+        value = ad.evaluate(name)
+        if meter.steps > MAX_JOB_STEPS:
+            raise KunturError(
+                f"the {name} of job {job_id} takes over {MAX_JOB_STEPS} steps to evaluate",
+                remedy="simplify it",
+            )
+        if isinstance(value, str) and "\0" in value:
+            raise KunturError(f"the {name} of job {job_id} has a NUL character")
     if ad.integer("JobUniverse") not in (VANILLA, LOCAL):
         raise KunturError(f"job {job_id} is in neither the vanilla nor the local universe")
     if not ad.string("Cmd"):
         raise KunturError(f"job {job_id} has no Cmd", remedy="name its executable, as a string")
     for name, default in (("Iwd", ""), ("UserLog", "/")):
-        if not os.path.isabs(path := ad.string(name, default) or default) or "\0" in path:
+        if not os.path.isabs(ad.string(name, default) or default):
             raise KunturError(f"the {name} of job {job_id} is not an absolute path")
 
 

@@ -2,7 +2,7 @@
 
 from kuntur._job import events
 from kuntur._job.resources import Resources
-from kuntur._job.states import JobStatus
+from kuntur._job.states import HoldCode, JobStatus
 from kuntur.daemons.schedd import policy
 from kuntur.daemons.schedd.actions import MOVES, Action, Verdict
 from kuntur.daemons.schedd.queue import Cluster, Job, Queue
@@ -12,6 +12,7 @@ from kuntur.v1.execution_pb2 import Ended, Started, Usage
 # Present from when a run's process starts until its log has been told of the run's end.
 _EXECUTING = "JobCurrentStartExecutingDate"
 _HOLD_ATTRIBUTES = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
+MAX_FALSE_STARTS = 8
 _ENDINGS = (JobStatus.COMPLETED, JobStatus.REMOVED)
 
 
@@ -19,15 +20,24 @@ class Lifecycle:
     def __init__(self, queue: Queue, address: str = "") -> None:
         self.queue = queue
         self.address = address
+        self._resting: list[Job] = []
 
-    def submit(self, cluster: Cluster, jobs: list[Job], now: float) -> None:
-        self.queue.open_cluster(cluster)
-        for job in jobs:
-            job.dormant = True
-            self.queue.place(job)
-        self._materialize(cluster, now)
-        for job in cluster.dormant:
+    def submit(self, job: Job, now: float) -> None:
+        """Jobs come in order, once their cluster has been opened."""
+        job.dormant = True
+        self.queue.place(job)
+        self._materialize(job.cluster, now)
+        if job.dormant:
             self.queue.touch(job)
+
+    def pass_a_second(self) -> None:
+        resting, self._resting = self._resting, []
+        for job in resting:
+            job.rest -= 1
+            if job.rest:
+                self._resting.append(job)
+            elif not job.gone:
+                self.queue.touch(job)
 
     def start(self, job: Job, host: str, slot: str, resources: Resources, now: float) -> None:
         assert job.is_runnable
@@ -47,6 +57,9 @@ class Lifecycle:
 
     def note_started(self, job: Job, started: Started, now: float) -> None:
         if job.status is JobStatus.RUNNING and _EXECUTING not in job.ad:
+            # The report may be late, and its machine's clock may be wrong.
+            now = min(now, max(job.ad.integer("JobCurrentStartDate"), started.time))
+            job.false_starts = 0
             job.ad.set(_EXECUTING, int(now))
             job.ad.set("NumJobStarts", job.ad.integer("NumJobStarts") + 1)
             self.queue.log(job, lambda: events.executing(job.id, now, job.ad, started.scratch))
@@ -105,7 +118,7 @@ class Lifecycle:
             hold = ended.hold
             self._move(job, Verdict(Action.HOLD, hold.reason, hold.code, hold.subcode), usage, now)
         elif not ended.HasField("exit"):
-            self._move(job, Verdict(Action.VACATE, ended.interruption), usage, now)
+            self._move(job, self._after_interruption(job, ended.interruption), usage, now)
         elif (verdict := policy.on_exit(ad)) is None:
             self.queue.set_status(job, JobStatus.COMPLETED, now)
             ad.update(CompletionDate=int(now), CommittedTime=ad.integer("LastRemoteWallClockTime"))
@@ -118,6 +131,18 @@ class Lifecycle:
             self.queue.set_status(job, JobStatus.IDLE, now)
             moved, reason = (usage.bytes_out, usage.bytes_in), verdict.reason
             self.queue.log(job, lambda: events.requeued(job.id, now, ad, *moved, reason))
+
+    def _after_interruption(self, job: Job, reason: str) -> Verdict:
+        """A job that keeps failing to start is tried less and less often, and then held."""
+        job.false_starts += _EXECUTING not in job.ad
+        if job.false_starts >= MAX_FALSE_STARTS:
+            job.false_starts = 0
+            reason = f"Could not start in {MAX_FALSE_STARTS} tries: {reason}"
+            return Verdict(Action.HOLD, reason, HoldCode.FAILED_TO_CREATE_PROCESS)
+        if job.false_starts > 1:
+            job.rest = 2 ** (job.false_starts - 2)
+            self._resting.append(job)
+        return Verdict(Action.VACATE, reason)
 
     def _move(self, job: Job, verdict: Verdict, usage: Usage, now: float) -> None:
         action, reason, code, subcode = verdict

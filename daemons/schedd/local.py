@@ -20,7 +20,7 @@ from kuntur.v1.execution_pb2 import Activate, Order, StartdHello, StartdReport
 _HOST = "local"
 # START_LOCAL_UNIVERSE may depend on the time.
 _RETRY_SECONDS = 5.0
-_VACATE_SECONDS = 30.0
+_VACATE_SECONDS = 30
 
 
 class LocalUniverse:
@@ -56,8 +56,15 @@ class LocalUniverse:
             self._tasks.create_task(self._site.launcher.run())
             while True:
                 self._due.clear()
-                waiting = self._start_what_may()
+                waiting = not self._daemon.stopping.is_set() and self._start_what_may()
                 await is_set_within(self._due, _RETRY_SECONDS if waiting else None)
+
+    async def wind_down(self) -> None:
+        """Evict the jobs, softly until the schedd is hurried."""
+        for run in self._runs.values():
+            run.stop("the schedd shut down", fast=False)
+        while self._runs and not await is_set_within(self._daemon.hurrying, 0.02):
+            pass
 
     def order(self, order: Order) -> None:
         self._journal.after_commit(partial(self._obey, order))
@@ -71,8 +78,7 @@ class LocalUniverse:
     def _start_what_may(self) -> bool:
         """Return whether any job is left waiting."""
         may_start = expression(self._daemon.settings.start_local_universe)
-        every = (each for shapes in self._shapes.by_submitter.values() for each in shapes.values())
-        local = sorted((shape for shape in every if shape.is_local), key=Shape.urgency)
+        local = sorted(self._shapes.line(""), key=Shape.urgency)
         for shape in local:
             while shape.jobs:
                 job, here = shape.first(), Ad.of(TotalLocalJobsRunning=len(self._host.jobs))
@@ -88,7 +94,7 @@ class LocalUniverse:
             attempt = order.stop.attempt
             if run := self._runs.get((attempt.cluster, attempt.proc, attempt.number)):
                 run.stop("the schedd stopped it", fast=order.stop.fast)
-                seconds = run.job.real("JobMaxVacateTime", _VACATE_SECONDS)
+                seconds = run.job.integer("JobMaxVacateTime", _VACATE_SECONDS)
                 asyncio.get_running_loop().call_later(seconds, partial(run.stop, "", fast=True))
 
     def _begin(self, order: Activate) -> None:

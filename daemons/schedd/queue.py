@@ -36,10 +36,14 @@ class Job:
     dormant: bool = False
     gone: bool = False
     kill_fast: bool = False
+    # Attempts in a row that never began to run, and the seconds until the next may be made.
+    false_starts: int = 0
+    rest: int = 0
 
     @property
     def is_runnable(self) -> bool:
-        return self.status is JobStatus.IDLE and not (self.host or self.dormant or self.gone)
+        waits = self.host or self.dormant or self.rest
+        return self.status is JobStatus.IDLE and not (waits or self.gone)
 
 
 class Reservation(NamedTuple):

@@ -6,13 +6,13 @@ from typing import Any
 
 from kuntur._errors import KunturError
 from kuntur._job.states import JobId
-from kuntur._rpc.ads import paged, parse_constraint, project
+from kuntur._rpc.ads import paged, project
 from kuntur._rpc.server import Call
 from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.history import read_history
 from kuntur.daemons.schedd.journal import Journal
 from kuntur.daemons.schedd.queue import Job, Queue
-from kuntur.daemons.schedd.selection import in_turns, select
+from kuntur.daemons.schedd.selection import Filter, in_turns, select
 from kuntur.daemons.schedd.store import Store
 from kuntur.v1.common_pb2 import AdPage
 from kuntur.v1.schedd_pb2 import JobQuery, JobRef, Selection, WatchRequest
@@ -44,11 +44,11 @@ class ReadingService:
         await self._journal.committed()
 
     async def history(self, query: JobQuery, call: Call[Any, AdPage]) -> None:
-        constraint = parse_constraint(query.selection.constraint)
+        passes = Filter(query.selection.constraint)
         wanted = query.limit or None
         await self._journal.committed()
         async for page in read_history(self._store, query.selection):
-            ads = [ad async for ad in in_turns(page) if constraint.is_true(ad)][:wanted]
+            ads = [ad async for ad in in_turns(page) if passes(ad)][:wanted]
             await self._send(ads, query.projection[:], call)
             if wanted is not None and not (wanted := wanted - len(ads)):
                 return

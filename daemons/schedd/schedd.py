@@ -16,7 +16,6 @@ from kuntur._rpc.identity import Service
 from kuntur._rpc.server import Server
 from kuntur._transfer.files import UserFiles
 from kuntur.classad._ad import Ad
-from kuntur.daemons.schedd import policy
 from kuntur.daemons.schedd.advertiser import Advertiser
 from kuntur.daemons.schedd.dispatcher import Dispatcher
 from kuntur.daemons.schedd.event_logs import EventLogs
@@ -24,6 +23,7 @@ from kuntur.daemons.schedd.file_service import FileService
 from kuntur.daemons.schedd.journal import Journal
 from kuntur.daemons.schedd.lifecycle import Lifecycle
 from kuntur.daemons.schedd.local import LocalUniverse
+from kuntur.daemons.schedd.policy import SitePolicy
 from kuntur.daemons.schedd.queue import Job
 from kuntur.daemons.schedd.reading_service import ReadingService
 from kuntur.daemons.schedd.selection import in_turns
@@ -110,7 +110,7 @@ class Schedd:
             self._journal.run(),
             self._collector.run(),
             self._local.run(),
-            self._expire(),
+            self._count_seconds(),
             self._review(),
         )
 
@@ -119,6 +119,7 @@ class Schedd:
         await self._files.take_stock(self._lifecycle.queue)
         await open_service(daemon, self._server, self._address, daemon.settings.schedd_name)
         await daemon.stopping.wait()
+        await self._local.wind_down()
         await self._server.stop()
         await self._journal.close()
 
@@ -138,11 +139,12 @@ class Schedd:
                 filter(None, ad.string("SignificantAttributes").split(","))
             )
 
-    async def _expire(self) -> None:
+    async def _count_seconds(self) -> None:
         queue = self._lifecycle.queue
         while True:
             await asyncio.sleep(1)
             self._dispatcher.expire_leases(now())
+            self._lifecycle.pass_a_second()
             for cluster_id, reservation in list(queue.reservations.items()):
                 if reservation.made_at + _RESERVATION_SECONDS < time.time():
                     queue.unreserve(cluster_id)
@@ -151,11 +153,11 @@ class Schedd:
         daemon, took = self._daemon, 0.0
         while True:
             await daemon.pause(max(daemon.settings.periodic_expr_interval, took * _REVIEW_SHARE))
-            settings, began = daemon.settings, time.monotonic()
+            site, began = SitePolicy(daemon.settings, daemon.config), time.monotonic()
             async for job in in_turns(list(self._lifecycle.queue)):
                 if job.gone:
                     continue
-                if verdict := policy.periodic(job.ad, job.status, settings, time.time()):
+                if verdict := site.periodic(job.ad, job.status, time.time()):
                     self._lifecycle.act(job, verdict, time.time())
                 else:
                     self._lifecycle.review(job, time.time())

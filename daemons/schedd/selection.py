@@ -5,7 +5,10 @@ import time
 from collections.abc import AsyncIterator, Iterable
 from typing import TypeVar
 
+from kuntur._errors import KunturError
 from kuntur._rpc.ads import parse_constraint
+from kuntur.classad._ad import Ad
+from kuntur.classad._limits import MAX_QUERY_STEPS, MAX_QUERY_STEPS_PER_AD, Meter
 from kuntur.daemons.schedd.queue import Job, Queue
 from kuntur.v1.schedd_pb2 import Selection
 
@@ -19,19 +22,41 @@ async def in_turns(items: Iterable[Item]) -> AsyncIterator[Item]:
     turn_ends = time.monotonic() + _TURN_SECONDS
     for item in items:
         yield item
-        if time.monotonic() > turn_ends:
-            # Not zero: a call needs several passes of the loop, and gRPC's threads need the GIL.
-            await asyncio.sleep(_TURN_SECONDS / 10)
+        if (overrun := time.monotonic() - turn_ends) > 0:
+            # Never zero: a call needs several passes of the loop, and gRPC's threads need the GIL.
+            # Costly items get no more than half of the time.
+            await asyncio.sleep(max(overrun, _TURN_SECONDS / 10))
             turn_ends = time.monotonic() + _TURN_SECONDS
+
+
+class Filter:
+    """A query's constraint, which has a budget for the whole query."""
+
+    def __init__(self, constraint: str) -> None:
+        self._constraint = parse_constraint(constraint)
+        self._steps_left = MAX_QUERY_STEPS
+        # A long list of alternatives is real use, so each job brings one plain pass over the text.
+        self._steps_per_job = MAX_QUERY_STEPS_PER_AD + len(constraint)
+
+    def __call__(self, job: Ad) -> bool:
+        meter = Meter()
+        passes = self._constraint.is_true(job)
+        self._steps_left += self._steps_per_job - meter.steps
+        if self._steps_left < 0:
+            raise KunturError(
+                "the constraint takes too long to evaluate",
+                remedy="simplify it, or name the jobs or their owner",
+            )
+        return passes
 
 
 async def select(queue: Queue, selection: Selection, *, dormant: bool = False) -> list[Job]:
     """In order of id. By the time that they are used, some may be `gone`."""
-    constraint = parse_constraint(selection.constraint)
+    passes = Filter(selection.constraint)
     jobs = _named(queue, selection, dormant)
     if not selection.constraint:
         return jobs
-    return [job async for job in in_turns(jobs) if constraint.is_true(job.ad)]
+    return [job async for job in in_turns(jobs) if passes(job.ad)]
 
 
 def _named(queue: Queue, selection: Selection, dormant: bool) -> list[Job]:

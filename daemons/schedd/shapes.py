@@ -1,8 +1,10 @@
 """Runnable jobs, grouped by the attributes that matter to matching."""
 
 import heapq
-from collections.abc import Callable, Iterable
+from bisect import bisect_left, insort
+from collections.abc import Callable, Iterable, Sequence
 from hashlib import blake2b
+from operator import attrgetter
 from typing import NamedTuple
 
 from kuntur._job.demand import ALWAYS_SIGNIFICANT
@@ -12,14 +14,18 @@ from kuntur.classad._matching import reach
 from kuntur.daemons.schedd.intake import LOCAL
 from kuntur.daemons.schedd.queue import Job
 
+_SENIORITY = attrgetter("seniority")
+
 
 class Shape:
-    def __init__(self, shape_id: str, texts: dict[str, str]) -> None:
+    def __init__(self, shape_id: str, texts: dict[str, str], founder: JobId) -> None:
         self.id = shape_id
         self.ad = Ad(texts)
-        self.submitter = self.ad.string("User")
         self.priority = self.ad.integer("JobPrio")
         self.is_local = self.ad.integer("JobUniverse") == LOCAL
+        self.submitter = "" if self.is_local else self.ad.string("User")
+        # Unlike its urgency, this never changes.
+        self.seniority = -self.priority, founder, shape_id
         self.jobs: dict[JobId, Job] = {}
         # Jobs that have left stay in this heap until they reach its top.
         self._line: list[JobId] = []
@@ -47,14 +53,16 @@ class _Basis(NamedTuple):
 class Shapes:
     def __init__(self, on_change: Callable[[Shape, bool], None]) -> None:
         """`on_change` is told of each shape that a job joins (True) or leaves (False)."""
-        self.by_submitter: dict[str, dict[str, Shape]] = {}
+        self.by_id: dict[str, Shape] = {}
+        # Each in order of seniority. Local jobs have no submitter to match for, and are under "".
+        self._lines: dict[str, list[Shape]] = {}
         self._on_change = on_change
         self._significant = ALWAYS_SIGNIFICANT | {"jobuniverse"}
         self._shape_of: dict[JobId, Shape] = {}
         self._of_clusters: dict[int, _Basis] = {}
 
-    def get(self, submitter: str, shape_id: str) -> Shape | None:
-        return self.by_submitter.get(submitter, {}).get(shape_id)
+    def line(self, submitter: str) -> Sequence[Shape]:
+        return self._lines.get(submitter, ())
 
     def notice(self, job: Job) -> None:
         old = self._shape_of.get(job.id)
@@ -74,17 +82,19 @@ class Shapes:
                 self.notice(job)
 
     def _join(self, job: Job, basis: _Basis) -> None:
-        shapes = self.by_submitter.setdefault(job.ad.string("User"), {})
-        if basis.id not in shapes:
-            shapes[basis.id] = Shape(basis.id, basis.texts)
-        shape = self._shape_of[job.id] = shapes[basis.id]
+        shape = self.by_id.get(basis.id)
+        if shape is None:
+            shape = self.by_id[basis.id] = Shape(basis.id, basis.texts, job.id)
+            insort(self._lines.setdefault(shape.submitter, []), shape, key=_SENIORITY)
+        self._shape_of[job.id] = shape
         shape.add(job)
         self._on_change(shape, True)
 
     def _leave(self, job: Job, shape: Shape) -> None:
         del self._shape_of[job.id], shape.jobs[job.id]
         if not shape.jobs:
-            del self.by_submitter[shape.submitter][shape.id]
+            line = self._lines[shape.submitter]
+            del self.by_id[shape.id], line[bisect_left(line, shape.seniority, key=_SENIORITY)]
         self._on_change(shape, False)
 
     def _basis(self, job: Job) -> _Basis:
@@ -99,6 +109,14 @@ class Shapes:
     def _work_out(self, ad: Ad) -> _Basis:
         own, others = reach(ad, self._significant)
         texts = {name: text for name in sorted(own) if (text := ad.text(name)) is not None}
+        if texts.get("diskusage", "").isdecimal():
+            texts["diskusage"] = str(_rounded_up(int(texts["diskusage"])))
         # A hash, so that a ticket still names the shape after a restart.
         shape_id = blake2b(repr(texts).encode(), digest_size=10).hexdigest()
         return _Basis(shape_id, texts, own | others)
+
+
+def _rounded_up(disk_kb: int) -> int:
+    """By a quarter at most, or to a megabyte. Else each size of input would make a shape."""
+    step = 1 << max(10, disk_kb.bit_length() - 3)
+    return min(-(-disk_kb // step) * step, 2**63 - 1)

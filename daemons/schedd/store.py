@@ -67,16 +67,15 @@ class Batch:
         self.reserved = [(key, *each) for key, each in changes.reservations.items() if each]
         self.unreserved = [(key,) for key, each in changes.reservations.items() if not each]
         self.clusters = [
-            (each.id, each.owner, each.submit_key, each.size, _dump(each.ad))
-            for each in changes.clusters
+            (each.id, each.owner, each.submit_key, each.size, each.ad) for each in changes.clusters
         ]
         self.jobs: list[Row] = []
         self.finished: list[Row] = []
         for job in changes.jobs.values():
             if job.gone:
-                self.finished.append((*job.id, job.cluster.owner, _dump(job.ad)))
+                self.finished.append((*job.id, job.cluster.owner, job.ad.copy()))
             else:
-                self.jobs.append((*job.id, job.attempt, job.host, job.dormant, _dump(job.ad)))
+                self.jobs.append((*job.id, job.attempt, job.host, job.dormant, job.ad.copy()))
 
 
 class Store:
@@ -162,5 +161,5 @@ class Store:
             raise KunturError(f"{self._path} is damaged: {error}", remedy=remedy) from error
 
 
-def _dump(ad: Ad) -> str:
-    return json.dumps(ad.own_texts())
+# So ads become JSON in the writing thread, and a large batch does not hold up the event loop.
+sqlite3.register_adapter(Ad, lambda ad: json.dumps(ad.own_texts()))

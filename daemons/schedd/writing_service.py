@@ -1,7 +1,9 @@
 """The RPCs by which users change the queue."""
 
+import asyncio
 import time
 from collections.abc import Callable
+from itertools import islice
 from typing import Any, TypeAlias
 
 import structlog
@@ -14,10 +16,11 @@ from kuntur._rpc.identity import Role
 from kuntur._rpc.server import Call
 from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.actions import Action, Verdict
-from kuntur.daemons.schedd.history import earlier_submit
+from kuntur.daemons.schedd.history import queued_under
 from kuntur.daemons.schedd.intake import Intake, check_job, checked_edit, may_edit
 from kuntur.daemons.schedd.journal import Journal
 from kuntur.daemons.schedd.lifecycle import Lifecycle
+from kuntur.daemons.schedd.policy import SitePolicy
 from kuntur.daemons.schedd.queue import Job, Reservation
 from kuntur.daemons.schedd.selection import in_turns, select
 from kuntur.daemons.schedd.store import Store
@@ -39,6 +42,7 @@ Outcome: TypeAlias = ActResult.Outcome.ValueType
 
 _MAX_KEY_CHARACTERS = 128
 _MAX_REASON_CHARACTERS = 2000
+_MAX_WARNINGS = 20
 _RESULTS_PER_PAGE = 10_000
 _COMMANDS = {
     Action.HOLD: "condor_hold",
@@ -71,14 +75,19 @@ class WritingService:
 
     async def submit(self, call: Call[SubmitPage, SubmitReply]) -> SubmitReply:
         intake = None
+        warnings: dict[str, None] = {}
+        site = SitePolicy(self._daemon.settings, self._daemon.config)
         while page := await call.read():
             intake = intake or Intake(
                 call.caller.name, page.submit_key, self._daemon.settings, time.time()
             )
-            intake.add(page)
+            async for job in in_turns(intake.add(page)):
+                warnings |= dict.fromkeys(site.check_submit(job.ad))
             if page.last:
-                sizes = await self._enqueue(intake)
-                return SubmitReply(clusters=[SubmitReply.Cluster(id=i, jobs=n) for i, n in sizes])
+                # A client that goes away now must not leave half of its jobs queued.
+                sizes = await asyncio.shield(self._enqueue(intake))
+                clusters = [SubmitReply.Cluster(id=cluster, jobs=size) for cluster, size in sizes]
+                return SubmitReply(clusters=clusters, warnings=islice(warnings, _MAX_WARNINGS))
         raise KunturError("the submit ended before its last page, so nothing was queued")
 
     async def act(self, request: ActRequest, call: Call[ActRequest, ActPage]) -> None:
@@ -102,8 +111,11 @@ class WritingService:
     async def edit(self, request: EditRequest, call: Call[EditRequest, ActPage]) -> None:
         texts = checked_edit(request.set)
         jobs = await self._chosen(request.selection, dormant=True)
+        site = SitePolicy(self._daemon.settings, self._daemon.config)
         async for job in in_turns(jobs):
-            check_job(Ad(texts, job.ad), job.id)
+            check_job(edited := Ad(texts, job.ad), job.id, texts)
+            for warning in site.check_submit(edited):
+                log.debug("edited against advice", job=job.id, advice=warning)
 
         def edit(job: Job) -> Outcome:
             if not may_edit(job, texts):
@@ -117,16 +129,18 @@ class WritingService:
 
     async def _enqueue(self, intake: Intake) -> list[tuple[int, int]]:
         drafts, ours = intake.finish(), (intake.owner, intake.submit_key)
-        reservations = [self._queue.reservations.get(cluster.id) for cluster, _ in drafts]
-        if all(each and (each.owner, each.submit_key) == ours for each in reservations):
-            for cluster, jobs in drafts:
-                self._lifecycle.submit(cluster, jobs, time.time())
-                log.info("submitted", cluster=cluster.id, jobs=len(jobs), owner=cluster.owner)
-            await self._journal.committed()
-            return [(cluster.id, cluster.size) for cluster, _ in drafts]
+        async with self._journal.all_or_nothing:
+            reservations = [self._queue.reservations.get(cluster.id) for cluster, _ in drafts]
+            if all(each and (each.owner, each.submit_key) == ours for each in reservations):
+                for cluster, jobs in drafts:
+                    self._queue.open_cluster(cluster)
+                    async for job in in_turns(jobs):
+                        self._lifecycle.submit(job, time.time())
+                    log.info("submitted", cluster=cluster.id, jobs=len(jobs), owner=cluster.owner)
         await self._journal.committed()
-        if earlier := await earlier_submit(self._store, *ours):
-            return earlier
+        # The same answer, whether this call queued the jobs or an earlier try did.
+        if queued := await queued_under(self._store, *ours):
+            return queued
         raise KunturError(
             "the cluster was not reserved for this submit, or was reserved over a day ago",
             remedy="submit again",

@@ -8,7 +8,6 @@ from kuntur._config.reader import Config
 from kuntur._daemon.ads import daemon_ad
 from kuntur._job.resources import Resources
 from kuntur.classad._ad import Ad
-from kuntur.classad._expr import old_expression
 
 _WITHIN_LIMITS = " && ".join(
     f"MY.{name} > 0 && TARGET.Request{name} <= MY.{name}" for name in ("Cpus", "Memory", "Disk")
@@ -41,8 +40,8 @@ def common_attributes(settings: StartdSettings, config: Config, total: Resources
         **total.attributes("Total{}"),
     )
     for name in settings.startd_attrs:
-        if text := config.setting(name):
-            ad.set_text(name, old_expression(text).text)
+        if text := config.expression(name):
+            ad.set_text(name, text)
     ad.update_texts(
         {
             "SlotWeight": "Cpus",

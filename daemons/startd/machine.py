@@ -22,7 +22,7 @@ class Slot:
     schedd: str
     submitter: str
     resources: Resources
-    # The partitionable slot as it was matched. The first job's Requirements were about that.
+    # The partitionable slot as it was matched. The first job is checked against that.
     matched: Ad
     claimed_at: float
     entered_state: float
@@ -58,9 +58,7 @@ class Machine:
         if claim in self.slots:
             raise Refusal("the match has been taken already")
         matched = self.partitionable_ad()
-        _check_machine(matched, job)
-        if not job.is_true("Requirements", matched):
-            raise Refusal("the job's Requirements refuse the machine")
+        _check_match(matched, job)
         in_use = {slot.number for slot in self.slots.values()}
         number = next(number for number in count(1) if number not in in_use)
         slot = self.slots[claim] = Slot(
@@ -85,10 +83,9 @@ class Machine:
         if job.string("User") != slot.submitter:
             raise Refusal(f"{slot.name} is claimed for {slot.submitter}")
         ad = self.dynamic_ad(slot)
-        _check_machine(ad, job)
-        is_first = slot.state is State.MATCHED
-        if not job.is_true("Requirements", slot.matched if is_first else ad):
-            raise Refusal("the job's Requirements refuse the slot")
+        if not ad.is_true("WithinResourceLimits", job):
+            raise Refusal(f"{slot.name} is too small for the job")
+        _check_match(slot.matched if slot.state is State.MATCHED else ad, job)
         slot.job = job
 
     def step(self, slot: Slot, event: Event, now: float) -> tuple[Effect, ...]:
@@ -152,8 +149,10 @@ class Machine:
         return ad
 
 
-def _check_machine(slot: Ad, job: Ad) -> None:
+def _check_match(slot: Ad, job: Ad) -> None:
     if not slot.is_true("WithinResourceLimits", job):
         raise Refusal("the machine has too little free for the job")
     if not slot.is_true("Requirements", job):
         raise Refusal("the machine's START refuses the job")
+    if not job.is_true("Requirements", slot):
+        raise Refusal("the job's Requirements refuse the machine")

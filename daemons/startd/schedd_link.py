@@ -16,7 +16,6 @@ from kuntur._transfer.unpacking import Unpacker
 from kuntur.daemons.startd.courier import FileChannel
 from kuntur.v1.execution_pb2 import (
     Attempt,
-    Ended,
     Order,
     ScheddMessage,
     StartdHello,
@@ -60,7 +59,8 @@ class ScheddLink:
         self.name = name
         self.address = address
         self.runs: dict[AttemptKey, Run] = {}
-        self.results: dict[AttemptKey, Ended] = {}
+        # What each new stream must say again about an attempt, until its end is acknowledged.
+        self.unacknowledged: dict[AttemptKey, list[StartdReport]] = {}
         self.outbox: list[StartdReport] = []
         self._credentials = credentials
         self._stream: _Stream | None = None
@@ -74,8 +74,9 @@ class ScheddLink:
 
     def report(self, report: StartdReport) -> None:
         self._last_used = lease_clock()
-        if report.HasField("ended"):
-            self.results[key_of(report.ended.attempt)] = report.ended
+        if report.HasField("started") or report.HasField("ended"):
+            attempt = (report.started if report.HasField("started") else report.ended).attempt
+            self.unacknowledged.setdefault(key_of(attempt), []).append(report)
         # With no stream, the rest is told afresh by the next one's hello, or does not matter.
         if report.HasField("offer") or (self._stream and self._stream.said_hello):
             self.outbox.append(report)
@@ -90,7 +91,7 @@ class ScheddLink:
         await self._file_channel().deliver(attempt, packer, intermediate=intermediate)
 
     def is_spent(self) -> bool:
-        idle = not (self.runs or self.results or self.outbox)
+        idle = not (self.runs or self.unacknowledged or self.outbox)
         return idle and lease_clock() > self._last_used + _LINGER_SECONDS
 
     async def run(self) -> None:
@@ -158,13 +159,10 @@ class _Stream(Conversation[ScheddMessage, StartdMessage]):
         """Name every attempt, and queue again what the schedd may not have heard about them."""
         link = self._link
         self.said_hello = True
-        link.outbox += [run.started for run in link.runs.values() if run.started]
-        for ended in link.results.values():
-            ended.ClearField("open_claim")
-            link.outbox.append(StartdReport(ended=ended))
+        link.outbox += [report for reports in link.unacknowledged.values() for report in reports]
         attempts = [
             Attempt(queue=queue, cluster=cluster, proc=proc, number=number)
-            for queue, cluster, proc, number in link.runs.keys() | link.results.keys()
+            for queue, cluster, proc, number in link.runs.keys() | link.unacknowledged.keys()
         ]
         owner = link.owner
         return StartdHello(greeting=greeting(), id=owner.id, name=owner.name, attempts=attempts)

@@ -83,7 +83,7 @@ class Startd:
                     event = Event.KILL if order.stop.fast else Event.VACATE
                     self._step(slot, event, "the schedd stopped it")
             case "acknowledge":
-                link.results.pop(key_of(order.acknowledge), None)
+                link.unacknowledged.pop(key_of(order.acknowledge), None)
                 self._progress.set()
 
     def renew(self, link: ScheddLink, stamp: float) -> None:
@@ -175,7 +175,6 @@ class Startd:
                 self._step(slot, Event.JOB_ENDED, "its job ended")
 
         ended = await run.result(on_delay=partial(free_slot, for_good=True))
-        # A machine that cannot start jobs goes back to the negotiator, which slows such retries.
         free_slot(for_good=bool(ended.interruption))
         if slot.state is State.IDLE:
             ended.open_claim = slot.claim
@@ -266,7 +265,8 @@ class Startd:
 
     async def _until_settled(self) -> None:
         while self._runs or any(
-            link.is_connected and (link.runs or link.results) for link in self._links.values()
+            link.is_connected and (link.runs or link.unacknowledged)
+            for link in self._links.values()
         ):
             self._progress.clear()
             await self._progress.wait()

@@ -34,6 +34,13 @@ class Config:
             return value
         return self._scope.expand(KNOBS[name.upper()].metadata["default"])
 
+    def expression(self, name: str) -> str | None:
+        """The canonical text of a knob that another one lists, or None if it is not set."""
+        from kuntur._macros.expressions import parse_expression
+
+        text = self.setting(name).strip()
+        return parse_expression(text, self.origin(name), name).text if text else None
+
     def raw(self, name: str) -> str | None:
         macro = self._table.get(name)
         return macro.raw if macro else None
@@ -53,14 +60,15 @@ class Config:
         return sorted({name.lower(): name for name in names}.values(), key=str.lower)
 
     def used_names(self) -> set[str]:
-        """The names, in lower case, that are used as macros or listed in STARTD_ATTRS."""
-        listed = set()
+        """The names, in lower case, that are used as macros or listed by a knob."""
+        listed: set[str] = set()
         for macro in self._table:
             # Expansion finds the names that are put together, as in $(LIMIT_$(KIND)).
             with suppress(KunturError):  # a fault is reported when a knob needs the value
                 value = self.value(macro.name) if macro.place else None
-                if value and macro.name.upper().rpartition(".")[2] == "STARTD_ATTRS":
-                    listed.update(split_list(value.lower()))
+                if value and (knob := KNOBS.get(macro.name.upper().rpartition(".")[2])):
+                    forms, words = knob.metadata["lists"], split_list(value)
+                    listed.update(form.format(word).lower() for form in forms for word in words)
         return listed | self._table.used
 
     def unknown_knobs(self, used_elsewhere: Iterable[str] = ()) -> list[KunturError]:

@@ -6,7 +6,7 @@ when the knob is empty. Nothing here imports pydantic: settings.py applies the c
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import NoneType
@@ -133,12 +133,13 @@ _PLAIN_KINDS = {
 }
 
 
-def knob(default: str, meaning: str, *, fixed: bool = False) -> Any:
+def knob(default: str, meaning: str, *, fixed: bool = False, lists: Sequence[str] = ()) -> Any:
     """Declare a field as the knob of the same name. The default is text in the config language.
 
-    A reconfig leaves a `fixed` knob as it was.
+    A reconfig leaves a `fixed` knob as it was. If a knob's words name further knobs, which are
+    expressions, `lists` has the forms of their names, such as "RULE_{}" and "RULE_{}_REASON".
     """
-    return field(metadata={"default": default, "meaning": meaning, "fixed": fixed})
+    return field(metadata={"default": default, "meaning": meaning, "fixed": fixed, "lists": lists})
 
 
 def without_none(annotation: Any) -> Any:

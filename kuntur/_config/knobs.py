@@ -113,6 +113,26 @@ class ScheddSettings(DaemonSettings):
     )
     system_periodic_remove: Expression | None = knob("", "Removes any job for which it is true.")
     system_periodic_vacate: Expression | None = knob("", "Evicts any job for which it is true.")
+    system_periodic_hold_names: Names = knob(
+        "",
+        "Further holds: each `SYSTEM_PERIODIC_HOLD_<name>`, with its `_REASON` and `_SUBCODE`.",
+        lists=[f"SYSTEM_PERIODIC_HOLD_{{}}{part}" for part in ("", "_REASON", "_SUBCODE")],
+    )
+    system_periodic_release_names: Names = knob(
+        "", "Likewise, for releases.", lists=["SYSTEM_PERIODIC_RELEASE_{}"]
+    )
+    system_periodic_remove_names: Names = knob(
+        "", "Likewise, for removals.", lists=["SYSTEM_PERIODIC_REMOVE_{}"]
+    )
+    system_periodic_vacate_names: Names = knob(
+        "", "Likewise, for evictions.", lists=["SYSTEM_PERIODIC_VACATE_{}"]
+    )
+    submit_requirement_names: Names = knob(
+        "",
+        "A submit or an edit is refused unless each `SUBMIT_REQUIREMENT_<name>` is true of its "
+        "jobs. `_REASON` gives the message, and a true `_IS_WARNING` lets the jobs in with it.",
+        lists=[f"SUBMIT_REQUIREMENT_{{}}{part}" for part in ("", "_REASON", "_IS_WARNING")],
+    )
     start_local_universe: Expression = knob(
         "TotalLocalJobsRunning < 200", "Whether the schedd starts a local job, the `TARGET`."
     )
@@ -132,7 +152,9 @@ class StartdSettings(DaemonSettings):
     memory: Count = knob("$(DETECTED_MEMORY)", "The memory to offer, in MB.")
     reserved_disk: Amount = knob("0", "Free space under `EXECUTE` that is not offered, in MB.")
     start: Expression = knob("True", "Whether this machine starts a job, which is the `TARGET`.")
-    startd_attrs: Names = knob("", "Other knobs to publish as attributes of each slot.")
+    startd_attrs: Names = knob(
+        "", "Other knobs to publish as attributes of each slot.", lists=["{}"]
+    )
     update_interval: Seconds = knob("300", "How often free disk and load are measured afresh.")
     claim_worklife: Amount = knob("1200", "Seconds after which a claim starts no further job.")
     machinemaxvacatetime: Amount = knob(

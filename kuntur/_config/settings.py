@@ -12,7 +12,6 @@ from kuntur._config.catalog import SETTINGS_CLASSES, subsystem_of
 from kuntur._config.config import Config
 from kuntur._config.kinds import Folder, kind_of, without_none
 from kuntur._errors import KunturError
-from kuntur._macros.expressions import parse_expression
 from kuntur._text import excerpt
 
 T = TypeVar("T")
@@ -35,10 +34,11 @@ def load_settings(cls: type[T], config: Config) -> T:
         field.name: _load(field.name.upper(), field.type, config)
         for field in fields(cls)  # type: ignore[arg-type]
     }
-    for name in values.get("startd_attrs", ()):
-        if text := config.setting(name).strip():
-            parse_expression(text, config.origin(name) or config.place("STARTD_ATTRS"), name)
-    return cls(**values)
+    settings = cls(**values)
+    for _, names in _listed(settings):
+        for name in names:
+            config.expression(name)
+    return settings
 
 
 def check_all(read: Callable[[str | None], Config]) -> list[KunturError]:
@@ -56,11 +56,11 @@ def check_all(read: Callable[[str | None], Config]) -> list[KunturError]:
 
 def _doubts(settings: object, config: Config) -> Iterator[KunturError]:
     """Warnings about values that are valid, but unlikely to be meant."""
-    for name in getattr(settings, "startd_attrs", ()):
+    for knob, (name, *_) in _listed(settings):
         if not config.setting(name).strip():
             yield KunturError(
-                f"STARTD_ATTRS lists {name}, which is not set",
-                place=config.place("STARTD_ATTRS"),
+                f"{knob} lists {name}, which is not set",
+                place=config.place(knob),
                 remedy="give it a value, or take it off the list",
             )
     for name, value in vars(settings).items():
@@ -70,6 +70,14 @@ def _doubts(settings: object, config: Config) -> Iterator[KunturError]:
                 place=config.place(name),
                 remedy=_MOVE_THE_COMMENT,
             )
+
+
+def _listed(settings: Any) -> Iterator[tuple[str, list[str]]]:
+    """For each word of a knob that lists others: that knob, and the names of the others."""
+    for field in fields(settings):
+        if forms := field.metadata.get("lists"):
+            for word in getattr(settings, field.name):
+                yield field.name.upper(), [form.format(word) for form in forms]
 
 
 @cache

@@ -8,13 +8,12 @@ from contextlib import suppress
 from typing import Protocol
 
 from kuntur._daemon.waiting import off_loop
-from kuntur._errors import KunturError
+from kuntur._errors import KunturError, TransferError
 from kuntur._execute import reasons
 from kuntur._execute.sandbox import Sandbox
 from kuntur._job.states import HoldCode
 from kuntur._rpc.problems import Unreachable
 from kuntur._rpc.streams import redial_delays
-from kuntur._transfer.files import TransferError
 from kuntur._transfer.packing import Packer, Source
 from kuntur._transfer.plan import STDERR, STDOUT
 from kuntur._transfer.unpacking import Unpacker

@@ -16,7 +16,7 @@ import psutil
 import structlog
 
 from kuntur._daemon.waiting import off_loop
-from kuntur._errors import KunturError
+from kuntur._errors import KunturError, TransferError
 from kuntur._execute import reasons
 from kuntur._execute.environment import environment_for
 from kuntur._execute.launcher import Launcher
@@ -27,7 +27,7 @@ from kuntur._job.words import job_arguments
 from kuntur._launcher.messages import Exited, Failed, Running, Start
 from kuntur._processes import with_descendants
 from kuntur._rpc.problems import Denied, Unreachable
-from kuntur._transfer.files import TransferError, UserFiles
+from kuntur._transfer.files import UserFiles
 from kuntur._transfer.plan import Plan
 from kuntur.classad._ad import Ad
 from kuntur.v1.execution_pb2 import Attempt, Ended, Progress, StartdReport, Started
@@ -80,7 +80,6 @@ class Run:
     ) -> None:
         """With no courier the job runs in its own folder, and with a lease of 0 it has none."""
         self.job = job
-        self.started: StartdReport | None = None
         self._site = site
         self._schedd = schedd
         self._courier = courier
@@ -108,7 +107,26 @@ class Run:
         """Run the job and return its files. `on_delay` is told if they must wait for the schedd."""
         ended = self._ended
         try:
-            path = f"{self._site.scratch_prefix}{self._serial}"
+            await self._attempt()
+            if self._pid and self._returns:
+                await self._returns.finish(ended, on_delay)
+        except Exception as error:
+            # Whatever one job's ad or files provoke, the daemon and its other jobs must go on.
+            log.exception("a job could not be handled", job=self.job.string("GlobalJobId"))
+            reason = f"{self._slot.string('Name')} could not handle the job: {error!r}"
+            ended.hold.CopyFrom(reasons.hold(HoldCode.FAILED_TO_CREATE_PROCESS, 0, reason))
+        if not ended.HasField("exit") and not ended.HasField("hold"):
+            ended.interruption = ended.interruption or self._stopped_for
+        return ended
+
+    async def clean(self) -> None:
+        if self._sandbox:
+            await _remove(self._sandbox.path)
+
+    async def _attempt(self) -> None:
+        ended = self._ended
+        path = f"{self._site.scratch_prefix}{self._serial}"
+        try:
             plan = Plan(self.job)
             courier = self._courier if plan.transfers_to(self._slot) else None
             self._sandbox = sandbox = Sandbox(path, plan, self._slot, transfers=courier is not None)
@@ -123,20 +141,13 @@ class Run:
                 await self._execute(sandbox, self._returns)
         except (Unreachable, Denied) as error:
             ended.interruption = f"its inputs did not arrive: {error}"
+        except TransferError as error:
+            code = HoldCode.TRANSFER_INPUT_ERROR
+            ended.hold.CopyFrom(reasons.hold(code, error.number, str(error)))
         except KunturError as error:
-            number = error.number if isinstance(error, TransferError) else 0
-            ended.hold.CopyFrom(reasons.hold(HoldCode.TRANSFER_INPUT_ERROR, number, str(error)))
+            ended.hold.CopyFrom(reasons.hold(HoldCode.FAILED_TO_CREATE_PROCESS, 0, str(error)))
         except OSError as error:
-            ended.interruption = f"the machine could not make a sandbox: {error.strerror}"
-        if self.started and self._returns:
-            await self._returns.finish(ended, on_delay)
-        if not ended.HasField("exit") and not ended.HasField("hold"):
-            ended.interruption = ended.interruption or self._stopped_for
-        return ended
-
-    async def clean(self) -> None:
-        if self._sandbox:
-            await _remove(self._sandbox.path)
+            ended.interruption = f"cannot make a sandbox at {path!r}: {error.strerror}"
 
     async def _fetch(self, courier: Courier, sandbox: Sandbox) -> None:
         unpacker = sandbox.unpacker()
@@ -188,8 +199,7 @@ class Run:
         self._pid = pid
         scratch = os.fsencode(sandbox.path)
         started = Started(attempt=self._ended.attempt, time=time.time(), scratch=scratch)
-        self.started = StartdReport(started=started)
-        self._schedd.report(self.started)
+        self._schedd.report(StartdReport(started=started))
 
     def _note_end(self, end: Failed | Exited | None, start: Start, sandbox: Sandbox) -> None:
         ended, usage = self._ended, self._ended.usage

@@ -5,8 +5,9 @@ import os
 import stat
 from contextlib import suppress
 
+from kuntur._errors import TransferError
 from kuntur._execute.environment import JOB_AD, MACHINE_AD
-from kuntur._transfer.files import TransferError, UserFiles, write_all
+from kuntur._transfer.files import UserFiles, write_all
 from kuntur._transfer.packing import Packer, Source, leads_within
 from kuntur._transfer.plan import KEPT, STDERR, STDOUT, Plan
 from kuntur._transfer.unpacking import Destination, Unpacker

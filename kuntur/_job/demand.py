@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from kuntur.classad._ad import Ad
 
+# What one job's expressions may cost a daemon at a time, in steps of evaluation.
+MAX_JOB_STEPS = 50_000
+
 # What every match reads from a job, whatever the slots refer to.
 ALWAYS_SIGNIFICANT = frozenset(
     {"requirements", "rank", "requestcpus", "requestmemory", "requestdisk", "user", "jobprio"}

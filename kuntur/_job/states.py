@@ -23,6 +23,7 @@ class JobStatus(IntEnum):
 class HoldCode(IntEnum):
     USER_REQUEST = 1
     JOB_POLICY = 3
+    JOB_POLICY_UNDEFINED = 5
     FAILED_TO_CREATE_PROCESS = 6
     UNABLE_TO_OPEN_OUTPUT = 7
     UNABLE_TO_OPEN_INPUT = 8

@@ -4,7 +4,7 @@ from typing import Any
 
 import grpc
 
-from kuntur._errors import KunturError
+from kuntur._errors import KunturError, TransferError
 from kuntur._text import printable
 from kuntur.v1.common_pb2 import Problem
 
@@ -25,6 +25,8 @@ async def abort(
     context: grpc.aio.ServicerContext[Any, Any], code: grpc.StatusCode, error: KunturError
 ) -> None:
     problem = Problem(cause=_shorten(error.cause), remedy=_shorten(error.remedy))
+    if isinstance(error, TransferError):
+        problem.errno = error.number
     await context.abort(code, _shorten(str(error)), ((_KEY, problem.SerializeToString()),))
 
 
@@ -43,6 +45,8 @@ def from_status(failure: Any, peer: str) -> KunturError:
     for key, value in failure.trailing_metadata() or ():
         if key == _KEY and code != grpc.StatusCode.UNAVAILABLE:
             problem = Problem.FromString(value)
+            if problem.HasField("errno"):
+                return TransferError(problem.cause, problem.errno, remedy=problem.remedy)
             kind = Denied if code in refusals else KunturError
             return kind(problem.cause, remedy=problem.remedy)
     if code == grpc.StatusCode.UNIMPLEMENTED:

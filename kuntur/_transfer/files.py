@@ -5,15 +5,7 @@ import shutil
 import stat
 from contextlib import suppress
 
-from kuntur._errors import KunturError
-
-
-class TransferError(KunturError):
-    """A file could not be read or written. The number is the errno, for the hold's subcode."""
-
-    def __init__(self, cause: str, number: int = 0, *, remedy: str = "") -> None:
-        super().__init__(cause, remedy=remedy)
-        self.number = number
+from kuntur._errors import TransferError
 
 
 def failure(verb: str, name: str, error: OSError) -> TransferError:

@@ -6,7 +6,8 @@ import stat
 from collections.abc import Generator, Iterable, Iterator
 from typing import NamedTuple
 
-from kuntur._transfer.files import TransferError, UserFiles, failure
+from kuntur._errors import TransferError
+from kuntur._transfer.files import UserFiles, failure
 from kuntur.v1.execution_pb2 import FileBatch, FileHeader, FilePiece
 
 BATCH_BYTES = 256 << 10
@@ -60,13 +61,13 @@ class Packer:
     ) -> Iterator[tuple[FilePiece, int]]:
         name = source.path.removeprefix(self._within + "/") if self._within else source.path
         try:
+            status = self._files.stat(source.path)
             if self._within and not leads_within(self._files, source.path, self._within):
                 raise TransferError(
                     f"{name} is a link that leads out of the job's sandbox",
                     errno.EXDEV,
                     remedy="have the job copy the file instead",
                 )
-            status = self._files.stat(source.path)
             identity = (status.st_dev, status.st_ino)
             if stat.S_ISREG(status.st_mode):
                 descriptor = self._files.open(source.path, os.O_RDONLY)

@@ -3,8 +3,8 @@
 import errno
 import os
 
+from kuntur._errors import TransferError
 from kuntur._job.words import file_list, remaps
-from kuntur._transfer.files import TransferError
 from kuntur._transfer.packing import Source
 from kuntur._transfer.unpacking import Destination
 from kuntur.classad._ad import Ad
@@ -54,6 +54,13 @@ class Plan:
 
     def place_output(self, root: str, below: tuple[str, ...]) -> Destination:
         """Where a file from the sandbox goes. One that the job did not ask for is refused."""
+        destination = self._place(root, below)
+        path = os.path.normpath(os.path.join(destination.base, *destination.below))
+        if path == os.path.normpath(self.job.string("UserLog")):
+            return Destination(f"{path}.output", ())  # The event log must survive.
+        return destination
+
+    def _place(self, root: str, below: tuple[str, ...]) -> Destination:
         stream = {STDOUT: self.stdout, STDERR: self.stderr}.get(root)
         if stream and not below:
             return Destination(stream, ())

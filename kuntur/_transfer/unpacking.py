@@ -7,7 +7,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from kuntur._transfer.files import TransferError, UserFiles, failure, write_all
+from kuntur._errors import TransferError
+from kuntur._transfer.files import UserFiles, failure, write_all
 from kuntur.v1.execution_pb2 import FileBatch, FileHeader, FilePiece
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY
@@ -54,7 +55,7 @@ class Unpacker:
         try:
             for piece in batch.pieces:
                 if piece.HasField("header") == (self._file is not None):
-                    raise TransferError("the pieces of a file came out of order")
+                    raise TransferError("the pieces of a file came out of order", errno.EPROTO)
                 if self._file is None:
                     destination = self._destination(piece.header)
                     path = os.path.join(destination.base, *destination.below)
@@ -65,7 +66,7 @@ class Unpacker:
 
     def finish(self) -> None:
         if self._file:
-            raise TransferError(f"only part of {self._file.path} arrived")
+            raise TransferError(f"only part of {self._file.path} arrived", errno.EPROTO)
         try:
             self._leave_folder()
         except OSError as error:

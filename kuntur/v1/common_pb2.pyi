@@ -108,18 +108,24 @@ class Problem(_message.Message):
 
     CAUSE_FIELD_NUMBER: _builtins.int
     REMEDY_FIELD_NUMBER: _builtins.int
+    ERRNO_FIELD_NUMBER: _builtins.int
     cause: _builtins.str
     remedy: _builtins.str
+    errno: _builtins.int
+    """Set if one of a job's files could not be read or written."""
     def __init__(
         self,
         *,
         cause: _builtins.str = ...,
         remedy: _builtins.str = ...,
+        errno: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_errno", b"_errno", "errno", b"errno"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "remedy", b"remedy"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_errno", b"_errno", "cause", b"cause", "errno", b"errno", "remedy", b"remedy"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__errno: _TypeAlias = _typing.Literal["errno"]  # noqa: Y015
+    _WhichOneofArgType__errno: _TypeAlias = _typing.Literal["_errno", b"_errno"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__errno) -> _WhichOneofReturnType__errno | None: ...
 
 Global___Problem: _TypeAlias = Problem  # noqa: Y015

@@ -3,6 +3,8 @@
 from kuntur.classad._ad import Ad
 
 FITS = "TARGET.RequestCpus <= MY.Cpus && TARGET.RequestMemory <= MY.Memory"
+# Once Fuse is defined, evaluating B0 reads it a million times, which is past the limit on steps.
+BOMB = {f"B{n}": f"Fuse =?= undefined ? 0 : B{n + 1} + B{n + 1}" for n in range(20)} | {"B20": "1"}
 
 
 def job_ad(**texts):

@@ -45,6 +45,14 @@ def runs(folder):
     return list(map(int, pids.read_text().split())) if pids.exists() else []
 
 
+def test_no_event_of_a_short_job_is_lost_with_the_schedd(pool, tmp_path):
+    cluster = pool.submit(tmp_path, "executable = /bin/true\nlog = log\nqueue 400")
+    for done in (20, 100):
+        wait_for(lambda done=done: len(pool.queued(cluster)) <= 400 - done)
+        kill_and_await_successor(pool, "schedd")
+    assert [job.integer("NumJobStarts") for job in pool.finished(cluster)] == [1] * 400
+
+
 def test_every_acknowledged_job_survives_kills_of_the_schedd(pool, tmp_path):
     write_script(tmp_path / "job.sh", f"echo $1 >> {tmp_path}/ran; echo $1")
     description = """

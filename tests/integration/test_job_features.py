@@ -112,3 +112,16 @@ def test_local_jobs_need_no_slot_and_die_with_their_schedd(pool, tmp_path):
     pool.run("rm", f"{cluster}.0")
     (tmp_path / "go").touch()
     assert [job.integer("JobStatus") for job in pool.finished(cluster)] == [3, 4, 4]
+
+
+def test_a_local_job_gets_its_soft_signal_when_the_pool_stops(new_pool, tmp_path):
+    pool = new_pool("DAEMON_LIST = MASTER SCHEDD")
+    write_script(
+        tmp_path / "job.sh",
+        "trap 'touch saved; exit' TERM; touch ready; while :; do sleep 0.02; done",
+    )
+    pool.submit(tmp_path, "universe = local\nexecutable = job.sh\nlog = log\nqueue")
+    wait_for((tmp_path / "ready").exists)
+    pool.down()
+    assert (tmp_path / "saved").exists()
+    assert "Reason: the schedd shut down" in text_of(tmp_path / "log")

@@ -224,6 +224,7 @@ def test_an_input_that_vanishes_after_submit_holds_the_job(pool, tmp_path):
     pool.run("release", cluster)
     job = pool.job_when(cluster, "HoldReasonCode == 13")
     assert f"{tmp_path}/data: No such file" in job.string("HoldReason")
+    assert job.integer("HoldReasonSubCode") == 2
 
 
 def test_an_output_that_cannot_be_written_holds_the_job(pool, tmp_path):
@@ -232,6 +233,31 @@ def test_an_output_that_cannot_be_written_holds_the_job(pool, tmp_path):
     cluster = pool.submit(tmp_path, f"executable = job.sh\n{TRANSFER}\nqueue")
     job = pool.job_when(cluster, "HoldReasonCode == 12")
     assert f"{tmp_path}/result: Is a directory" in job.string("HoldReason")
+
+
+def test_a_chain_of_links_holds_its_job_and_harms_nothing(pool, tmp_path):
+    write_script(
+        tmp_path / "job.sh", "mkdir d; cd d; for n in $(seq 1200); do ln -s $((n + 1)) $n; done"
+    )
+    startd = pool.pid("startd")
+    description = f"executable = job.sh\n{TRANSFER}\ntransfer_output_files = d\nqueue"
+    job = pool.job_when(pool.submit(tmp_path, description), "HoldReasonCode == 12")
+    assert "symbolic links" in job.string("HoldReason")
+    assert pool.pid("startd") == startd
+
+
+def test_an_output_does_not_replace_the_event_log(pool, tmp_path):
+    write_script(tmp_path / "job.sh", "echo mine > job.log")
+    pool.finished(pool.submit(tmp_path, f"executable = job.sh\n{TRANSFER}\nlog = job.log\nqueue"))
+    assert (tmp_path / "job.log").read_text().startswith("000 ")
+    assert (tmp_path / "job.log.output").read_text() == "mine\n"
+
+
+def test_requirements_are_about_the_whole_machine(pool, tmp_path):
+    requirements = 'regexp("^slot1@", Name) && Memory > 1000 && LastHeardFrom =!= 0'
+    description = f"executable = /bin/true\nrequirements = {requirements}\nqueue 6"
+    jobs = pool.finished(pool.submit(tmp_path, description))
+    assert [job.integer("NumJobStarts") for job in jobs] == [1] * 6
 
 
 def pid_in(path):

@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from kuntur._transfer.files import TransferError, UserFiles
+from kuntur._errors import TransferError
+from kuntur._transfer.files import UserFiles
 from kuntur._transfer.packing import BATCH_BYTES, Packer, Source
 from kuntur._transfer.plan import STDOUT, Plan
 from kuntur._transfer.unpacking import Destination, Unpacker

@@ -1,11 +1,12 @@
 from collections import Counter
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kuntur._job.demand import ALWAYS_SIGNIFICANT
-from kuntur.daemons.negotiator.matchmaker import PROPOSAL_SECONDS, Matchmaker
-from tests.daemons.ads import job_ad, slot_ad
+from kuntur.daemons.negotiator.matchmaker import PROPOSAL_SECONDS, Matchmaker, TooCostly
+from tests.daemons.ads import BOMB, job_ad, slot_ad
 
 
 def pool(slots, demands):
@@ -108,3 +109,22 @@ def test_proposals_fit_and_leave_no_room_for_a_waiting_job(machines, shapes):
     assert min([0, *waiting, *map(min, left)]) == 0
     for ((cpus, memory), _), jobs in zip(shapes, waiting, strict=True):
         assert not (jobs and any(c >= cpus and m >= memory for c, m in left))
+
+
+def test_proposals_to_a_startd_that_is_gone_do_not_idle_its_successor():
+    matchmaker = pool({"a": slot_ad()}, {"job": job_ad(DemandJobs=4)})
+    assert len(matches(matchmaker)) == 4
+    assert matchmaker.update_slot("a", None)
+    matchmaker.update_slot("a", slot_ad())
+    assert len(matches(matchmaker)) == 4
+
+
+@pytest.mark.parametrize("name", ["Requirements", "Rank"])
+def test_a_costly_job_is_set_aside_and_the_others_are_matched(name):
+    demands = {"bomb": job_ad(DemandJobs=1, JobPrio=1, **{name: "B0"}, **BOMB)}
+    slots = {str(number): slot_ad(Fuse=1) for number in range(8)}
+    matchmaker = pool(slots, demands | {"job": job_ad(DemandJobs=1)})
+    with pytest.raises(TooCostly):
+        matches(matchmaker)
+    assert matches(matchmaker) == [("job", "0")]
+    assert matchmaker.next_due(PROPOSAL_SECONDS) == 60

@@ -21,12 +21,13 @@ from kuntur.v1.schedd_pb2 import SubmitPage
 from tests.daemons.ads import job_ad, slot_ad
 
 
-def settings(**knobs):
+def configured(**knobs):
     environ = {f"_CONDOR_{name}": text for name, text in ({"UID_DOMAIN": "here"} | knobs).items()}
-    return load_settings(ScheddSettings, read_config(None, environ, local_dir=Path("/pool")))
+    config = read_config(None, environ, local_dir=Path("/pool"))
+    return load_settings(ScheddSettings, config), config
 
 
-SETTINGS = settings()
+SETTINGS, _ = configured()
 
 
 class Bench:
@@ -56,9 +57,11 @@ class Bench:
         intake = Intake("ada", "key", SETTINGS, self.time)
         common = job_ad(**{"UserLog": '"/log"'} | common).texts()
         own = [to_wire({name: str(text) for name, text in each.items()}) for each in procs or [{}]]
-        intake.add(SubmitPage(cluster=cluster_id, common=to_wire(common), procs=own))
+        list(intake.add(SubmitPage(cluster=cluster_id, common=to_wire(common), procs=own)))
         [(cluster, jobs)] = intake.finish()
-        self.lifecycle.submit(cluster, jobs, self.time)
+        self.queue.open_cluster(cluster)
+        for job in jobs:
+            self.lifecycle.submit(job, self.time)
         return jobs
 
     def act(self, job, action):
@@ -67,13 +70,15 @@ class Bench:
     def pass_time(self, seconds):
         self.time += seconds
         self.dispatcher.expire_leases(self.now)
+        for _ in range(seconds):
+            self.lifecycle.pass_a_second()
 
     def events(self):
         """The codes of the events since the last call."""
         return [int(text[:3]) for text in self.queue.take_changes().events["/log"]]
 
     def all_shapes(self):
-        return list(self.shapes.by_submitter.get("ada@here", {}).values())
+        return list(self.shapes.by_id.values())
 
 
 class Startd:

@@ -161,3 +161,25 @@ def test_whatever_happens_each_job_ends_once_and_never_runs_twice_at_once(steps)
     last = [text for text in bench.queue.take_changes().events["/log"] if text[:3] in "005 009"]
     assert Counter(text[9:12] for text in last) == {"000": 1, "001": 1, "002": 1}
     assert (list(bench.queue), +bench.queue.totals["ada"], startd.host.jobs) == ([], {}, {})
+
+
+def test_a_job_that_cannot_start_is_tried_less_often_and_then_held(bench):
+    [job] = bench.submit()
+    startd, tries = Startd(bench), []
+    while job.status is not JobStatus.HELD:
+        if job.is_runnable:
+            tries.append(bench.time)
+            startd.offer(job)
+            startd.evicted(startd.take()["activate"].activate.attempt)
+        else:
+            bench.pass_time(1)
+    assert tries == [0, 0, 1, 3, 7, 15, 31, 63]
+    assert job.ad.string("HoldReason") == "Could not start in 8 tries: it was stopped"
+
+
+def test_a_claim_finds_its_own_shape_behind_many_that_do_not_fit(bench):
+    bench.submit(*({"Requirements": f"TARGET.Rack == {number}"} for number in range(50)))
+    first, second = bench.submit({}, {})
+    startd = Startd(bench)
+    startd.exit(startd.run(first), open_claim="claim")
+    assert second.status is JobStatus.RUNNING

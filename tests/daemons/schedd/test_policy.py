@@ -1,11 +1,12 @@
 import pytest
 
+from kuntur._errors import KunturError
 from kuntur._job.events import EventCode as Code
 from kuntur._job.states import HoldCode, JobStatus
-from kuntur.daemons.schedd import policy
 from kuntur.daemons.schedd.actions import Action
-from tests.daemons.ads import job_ad
-from tests.daemons.schedd.bench import SETTINGS, Bench, Startd, settings
+from kuntur.daemons.schedd.policy import SitePolicy
+from tests.daemons.ads import BOMB, job_ad
+from tests.daemons.schedd.bench import Bench, Startd, configured
 
 IDLE, RUNNING, HELD = JobStatus.IDLE, JobStatus.RUNNING, JobStatus.HELD
 
@@ -73,14 +74,16 @@ def test_leave_in_queue_keeps_a_job_until_it_is_forced_out():
 def test_periodic_expressions(texts, status, now, expected):
     times = {"JobCurrentStartDate": 100, "JobCurrentStartExecutingDate": 105}
     job = job_ad(RemoteWallClockTime=10, **times, **texts)
-    verdict = policy.periodic(job, status, SETTINGS, now)
+    verdict = SitePolicy(*configured()).periodic(job, status, now)
     assert (verdict and (verdict.action, verdict.code)) == expected
 
 
 def test_the_sites_expressions_apply_to_every_job():
-    site = settings(SYSTEM_PERIODIC_HOLD="RequestCpus > 8", SYSTEM_PERIODIC_HOLD_SUBCODE="4")
-    assert policy.periodic(job_ad(), IDLE, site, 0) is None
-    assert policy.periodic(job_ad(RequestCpus=9), IDLE, site, 0) == (
+    site = SitePolicy(
+        *configured(SYSTEM_PERIODIC_HOLD="RequestCpus > 8", SYSTEM_PERIODIC_HOLD_SUBCODE="4")
+    )
+    assert site.periodic(job_ad(), IDLE, 0) is None
+    assert site.periodic(job_ad(RequestCpus=9), IDLE, 0) == (
         Action.HOLD,
         "The system macro SYSTEM_PERIODIC_HOLD expression 'RequestCpus > 8' evaluated to TRUE",
         HoldCode.SYSTEM_POLICY,
@@ -103,3 +106,43 @@ def test_a_limit_lets_jobs_into_the_queue_a_few_at_a_time(limit, while_running):
     for job in jobs[1:]:
         assert bench.act(job, Action.REMOVE)
     assert (bench.queue.clusters, bench.events().count(Code.SUBMIT)) == ({}, 5)
+
+
+def test_named_rules_follow_the_plain_one():
+    knobs = {
+        "SYSTEM_PERIODIC_HOLD_NAMES": "Wide, Unset",
+        "SYSTEM_PERIODIC_HOLD_Wide": "RequestCpus > 8",
+        "SYSTEM_PERIODIC_HOLD_Wide_REASON": '"too wide"',
+    }
+    assert (
+        SitePolicy(*configured(**knobs)).periodic(job_ad(RequestCpus=9), IDLE, 0)[1] == "too wide"
+    )
+
+
+def test_submit_requirements_refuse_or_warn():
+    knobs = {
+        "SUBMIT_REQUIREMENT_NAMES": "Narrow Small",
+        "SUBMIT_REQUIREMENT_Narrow": "TARGET.RequestCpus <= 8",
+        "SUBMIT_REQUIREMENT_Small": "RequestMemory < 1000",
+        "SUBMIT_REQUIREMENT_Small_REASON": 'strcat(RequestMemory, " MB may wait")',
+        "SUBMIT_REQUIREMENT_Small_IS_WARNING": "True",
+    }
+    site = SitePolicy(*configured(**knobs))
+    assert list(site.check_submit(job_ad())) == []
+    assert list(site.check_submit(job_ad(RequestMemory=2000))) == ["2000 MB may wait"]
+    for cpus in (9, "undefined"):
+        with pytest.raises(KunturError, match=r"Narrow is not met; .* TARGET.RequestCpus <= 8"):
+            list(site.check_submit(job_ad(RequestCpus=cpus)))
+
+
+def test_a_submit_requirement_that_does_not_parse_is_named():
+    with pytest.raises(KunturError, match="_CONDOR_SUBMIT_REQUIREMENT_A: "):
+        configured(SUBMIT_REQUIREMENT_NAMES="A", SUBMIT_REQUIREMENT_A="1 +")
+
+
+def test_a_costly_periodic_expression_is_evaluated_once():
+    site, job = SitePolicy(*configured()), job_ad(PeriodicRemove="B0", Fuse=1, **BOMB)
+    verdict = site.periodic(job, IDLE, 0)
+    assert (verdict.action, verdict.code) == (Action.HOLD, HoldCode.JOB_POLICY_UNDEFINED)
+    job.update(HoldReasonCode=int(verdict.code), PeriodicRelease=True)
+    assert site.periodic(job, HELD, 0) is None

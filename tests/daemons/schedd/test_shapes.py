@@ -35,3 +35,10 @@ def test_a_released_job_gets_its_place_in_line_back():
     assert shape.first() is second
     bench.act(first, Action.RELEASE)
     assert shape.first() is first
+
+
+def test_inputs_of_about_one_size_make_one_shape_with_room_for_each():
+    bench = Bench()
+    bench.submit(*({"DiskUsage": kb} for kb in (3, 900, 70_000, 81_000)), RequestDisk="DiskUsage")
+    assert groups(bench) == [["1.0", "1.1"], ["1.2", "1.3"]]
+    assert [shape.ad.integer("RequestDisk") for shape in bench.all_shapes()] == [1024, 81_920]

@@ -7,7 +7,7 @@ import pytest
 from kuntur._errors import KunturError
 from kuntur._job.states import JobStatus
 from kuntur.daemons.schedd.actions import Action
-from kuntur.daemons.schedd.history import earlier_submit, read_history
+from kuntur.daemons.schedd.history import queued_under, read_history
 from kuntur.daemons.schedd.queue import Reservation
 from kuntur.daemons.schedd.store import FORMAT, Batch, Entry, Store
 from kuntur.v1.schedd_pb2 import JobRef, Selection
@@ -92,6 +92,6 @@ async def test_the_history_is_newest_first_across_pages_and_filters(tmp_path):
     refs = [JobRef(cluster=2), JobRef(cluster=2, proc=0), JobRef(cluster=1, proc=7)]
     assert await history(store, ids=refs) == [(2, 1), (2, 0), (1, 7)]
     assert await history(store, owners=["x' OR 1 --"]) == []
-    assert await earlier_submit(store, "ada", "key") == [(1, 1100), (2, 2)]
-    assert await earlier_submit(store, "eve", "key") == []
+    assert await queued_under(store, "ada", "key") == [(1, 1100), (2, 2)]
+    assert await queued_under(store, "eve", "key") == []
     assert store.load()[0].next_cluster == 3

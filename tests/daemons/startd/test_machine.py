@@ -85,7 +85,7 @@ def test_a_stale_match_is_refused_with_its_reason(job, reason):
 
 
 def test_each_job_on_a_claim_is_checked_again():
-    node = machine(Start="TARGET.Banned =!= true")
+    node = machine(Start="TARGET.Banned =!= true && (NumDynamicSlots =?= 0 || Cpus == 1)")
     wants_a_large_machine = job_ad(Requirements="TARGET.Memory > 500")
     slot = node.carve("claim", "schedd", wants_a_large_machine, now=0)
     node.admit(slot, wants_a_large_machine)

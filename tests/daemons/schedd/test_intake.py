@@ -1,0 +1,37 @@
+import pytest
+
+from kuntur._errors import KunturError
+from kuntur.daemons.schedd.selection import Filter
+from tests.daemons.ads import BOMB, job_ad
+from tests.daemons.schedd.bench import Bench
+
+
+@pytest.mark.parametrize(
+    ("texts", "cause"),
+    [
+        ({"JobStatus": "S", "S": 1}, "plain value"),
+        ({"JobStatus": 2}, "idle or held"),
+        ({"JobUniverse": 9}, "universe"),
+        ({"UserLog": 'strcat("/log", time())'}, "plain value"),
+        ({"UserLog": '"log"'}, "absolute"),
+        ({"TransferOutput": r'"a\000b"'}, "NUL"),
+        ({"Cmd": "undefined"}, "no Cmd"),
+        ({"Rank": "1 +"}, "in Rank of job 1.1"),
+        ({"a\nb": 1}, "attribute named"),
+        ({"Big": '"' + "x" * 2**20 + '"'}, "the limit is"),
+        ({"Fuse": 1, **BOMB}, "steps to evaluate"),
+    ],
+)
+def test_one_bad_job_refuses_the_whole_submit(texts, cause):
+    bench = Bench()
+    with pytest.raises(KunturError, match=cause):
+        bench.submit({}, texts)
+    assert list(bench.queue) == []
+
+
+def test_a_costly_constraint_is_refused_and_a_long_one_is_not():
+    job, costly = job_ad(ClusterId=2999, Fuse=1, **BOMB), Filter("B0 > 0")
+    with pytest.raises(KunturError, match="too long"):
+        [costly(job) for _ in range(5)]
+    long = Filter(" || ".join(f"ClusterId == {number}" for number in range(3000)))
+    assert all(long(job) for _ in range(120))
