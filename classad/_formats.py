@@ -73,25 +73,34 @@ def _detect(text: str) -> Format:
 
 
 def _read_old(text: str) -> Iterator[Found]:
-    ad: Ad | None = None
+    attributes: list[tuple[str, str]] = []
     start = end = 0
-    for number, raw in enumerate(text.split("\n"), 1):
-        offset, end = end, min(end + len(raw) + 1, len(text))
-        line = raw.lstrip("\ufeff").strip()
-        if not line or line.startswith(_OLD_SEPARATORS):
-            if ad is not None:
-                yield Found(start, end, ad)
-            ad = None
-        elif not line.startswith(("#", "//")):
-            if ad is None:
-                ad, start = Ad(), offset
-            try:
-                ad.set_text(*_old_attribute(line))
-            except ClassAdException as error:
-                error.line, error.column = number, (error.column or 1) + raw.index(line)
-                raise
-    if ad is not None:
-        yield Found(start, end, ad)
+    # Ads of one kind share most of their lines.
+    meanings = Memo(_old_line, 1 << 22)
+    try:
+        for line in text.split("\n"):
+            meaning = meanings[line]
+            if type(meaning) is tuple:
+                if not attributes:
+                    start = end
+                attributes.append(meaning)
+            elif meaning == "separator" and attributes:
+                yield Found(start, min(end + len(line) + 1, len(text)), Ad(attributes))
+                attributes = []
+            end += len(line) + 1
+    except ClassAdException as error:
+        indent = len(line) - len(line.lstrip("\ufeff").lstrip())
+        error.line, error.column = text.count("\n", 0, end) + 1, (error.column or 1) + indent
+        raise
+    if attributes:
+        yield Found(start, len(text), Ad(attributes))
+
+
+def _old_line(line: str) -> tuple[str, str] | Literal["separator", "comment"]:
+    line = line.lstrip("\ufeff").strip()
+    if not line or line.startswith(_OLD_SEPARATORS):
+        return "separator"
+    return "comment" if line.startswith(("#", "//")) else _old_attribute(line)
 
 
 def _old_attribute(line: str) -> tuple[str, str]:

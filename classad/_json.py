@@ -12,19 +12,21 @@ from kuntur.classad._errors import ClassAdException, error_at
 from kuntur.classad._expr import expression
 from kuntur.classad._formats import Found, skip_gap
 from kuntur.classad._printer import NEW, unparse
+from kuntur.classad._strings import from_bytes, to_bytes
 from kuntur.classad._values import UNDEFINED, literal, record_text
 
-_STRING = re.compile(r'"(?>(?:[^"\\]++|\\.)*)"?', re.DOTALL)
-_OPENING, _CLOSING = r'"\/Expr(', r')\/"'
+_OPENING, _CLOSING = "/Expr(", ")/"
 _SURROGATE = re.compile("[\ud800-\udfff]")
-# Only its escaped slashes tell an expression from a string, and decoding loses them. So before
-# decoding they become this, which is as long, and which no string that stands for bytes holds.
-_MARK = "\ud800\ud800"
+# Tools that save JSON again drop the slashes' escapes, so an expression is known without them, and
+# a string that only looks like one is written with this in place of its first slash.
+_PLAIN_SLASH = r"\u002f"
+# What carries that through decoding. It is as long, and no string that stands for bytes holds it.
+_MARK = "\ud800" * len(_PLAIN_SLASH)
 
 
 def read_json(text: str) -> Iterator[Found]:
     """Objects one after another, or in an array."""
-    marked = _STRING.sub(_mark_expression, text)
+    marked = text.replace(f'"{_PLAIN_SLASH}Expr(', f'"{_MARK}Expr(')
     decoder = json.JSONDecoder()
     offset = skip_gap(text, 0)
     opened = None
@@ -47,10 +49,12 @@ def read_json(text: str) -> Iterator[Found]:
         raise error_at(text, opened, "this '[' is never closed", "close it")
 
 
-def _mark_expression(match: re.Match[str]) -> str:
-    string = match[0]
-    is_expression = string.startswith(_OPENING) and string.endswith(_CLOSING)
-    return '"' + _MARK + string[3:] if is_expression else string
+def _unmarked(text: str) -> str:
+    return text if text.isascii() else from_bytes(to_bytes(text.replace(_MARK, "/")))
+
+
+def _spells_expression(text: str) -> bool:
+    return text.startswith(_OPENING) and text.endswith(_CLOSING)
 
 
 def _ad(attributes: object) -> Ad:
@@ -59,7 +63,7 @@ def _ad(attributes: object) -> Ad:
     ad = Ad()
     for name, value in attributes.items():
         try:
-            ad.set_text(name, expression(_expression_text(value)).text)
+            ad.set_text(_unmarked(name), expression(_expression_text(value)).text)
         except ClassAdException as error:
             raise ClassAdException(
                 f"in {name[:40]!r}: {error.cause}", remedy=error.remedy
@@ -68,12 +72,14 @@ def _ad(attributes: object) -> Ad:
 
 
 def _expression_text(value: Any) -> str:
-    if isinstance(value, str) and value.startswith(_MARK):
-        return expression(value.removeprefix(_MARK + "Expr(").removesuffix(")/")).text
+    if isinstance(value, str):
+        if _spells_expression(value):
+            return expression(_unmarked(value)[len(_OPENING) : -len(_CLOSING)]).text
+        return literal(_unmarked(value))
     if isinstance(value, list):
         return "{" + ",".join(map(_expression_text, value)) + "}"
     if isinstance(value, dict):
-        return record_text({name: _expression_text(item) for name, item in value.items()})
+        return record_text({_unmarked(name): _expression_text(value[name]) for name in value})
     return literal(value)
 
 
@@ -86,6 +92,8 @@ def _string(text: str) -> str:
 def json_text(node: tree.Node, margin: str = "\n") -> str:
     inner = margin + "  "
     match node:
+        case tree.Literal(str(value)) if _spells_expression(value):
+            return f'"{_PLAIN_SLASH}{_string(value)[2:]}'
         case tree.Literal(str(value)):
             return _string(value)
         case tree.Literal(int(value) | float(value)) if isfinite(value):
@@ -99,4 +107,4 @@ def json_text(node: tree.Node, margin: str = "\n") -> str:
                 f"{inner}{_string(name)}: {json_text(value, inner)}" for name, value in attributes
             ]
             return "{" + ",".join(pairs) + margin + "}"
-    return _OPENING + _string(unparse(node, NEW))[1:-1] + _CLOSING
+    return rf'"\/Expr({_string(unparse(node, NEW))[1:-1]})\/"'

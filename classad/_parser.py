@@ -12,11 +12,12 @@ from kuntur.classad._times import AbsTime, RelTime
 from kuntur.classad._tree import Node
 from kuntur.classad._values import KEYWORDS, MAX_INTEGER, MIN_INTEGER
 
+# Escapes are taken 200 at a time, as `re` holds memory for each turn of a loop until it ends.
 _TOKEN = r"""(?asx) (?>(?: \s++ | //[^\n]*+ | /\*.*?\*/ )*) (?:
       (?P<name>     [A-Za-z_]\w*+ )
     | (?P<number>   (?: \d++(?:\.\d++)? | \.\d++ ) (?:[eE][-+]?\d++)? )
-    | (?P<string>   "(?>(?: [^"\\]++ | {0} )*)" )
-    | (?P<quoted>   '(?>(?: [^'\\]++ | {0} )*)' )
+    | (?P<string>   "[^"\\]*+ (?>(?:(?>(?: (?:{0}) [^"\\]*+ ){{1,200}}))*)" )
+    | (?P<quoted>   '[^'\\]*+ (?>(?:(?>(?: (?:{0}) [^'\\]*+ ){{1,200}}))*)' )
     | (?P<elvis>    \?\s*+: )
     | (?P<symbol>   =[?!]= | [=!<>]= | >>> | << | >> | && | \|\| | /\* | . )
     | (?P<end>      \Z ) )"""
@@ -155,8 +156,9 @@ class Parser:
         choices = []
         while True:
             if self.kind in ("-", "+", "!", "~"):
-                operator = self.advance()
-                if operator == "-" and self.kind == "number":
+                before, operator = self.previous, self.advance()
+                # Zero has no sign to keep, so `--0` would print as `-0` and read back as `0`.
+                if operator == "-" and self.kind == "number" and (before, self.token) != ("-", "0"):
                     node = self._number("-")
                 else:
                     node = tree.Unary(operator, self._operand())

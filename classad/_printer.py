@@ -1,6 +1,6 @@
 """From a syntax tree to text, spaced as HTCondor's unparser spaces it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from math import isfinite
 from typing import NamedTuple
 
@@ -49,39 +49,61 @@ def _attributes(record: tree.Record, style: Style) -> list[tuple[str, Node]]:
 
 
 def unparse(node: Node, style: Style = CANONICAL) -> str:
+    # Joined once: joining at each level would copy a long string as often as it is deep.
+    parts: list[str] = []
+    _write(node, style, parts.append)
+    return "".join(parts)
+
+
+def _write(node: Node, style: Style, emit: Callable[[str], None]) -> None:
+    for piece in _pieces(node, style):
+        if isinstance(piece, str):
+            emit(piece)
+        else:
+            _write(piece, style, emit)
+
+
+def _pieces(node: Node, style: Style) -> Sequence[str | Node]:
     match node:
-        case tree.Literal(str(value)):
-            return style.string(value)
-        case tree.Literal(float(value)):
-            return style.real(value)
-        case tree.Literal(value):
-            return literal(value)
         case tree.Name(name, absolute):
-            return "." * absolute + name_text(name)
+            return ["." * absolute + name_text(name)]
+        case tree.Literal(value):
+            if isinstance(value, str):
+                return [style.string(value)]
+            return [style.real(value) if isinstance(value, float) else literal(value)]
         case tree.Select(base, name):
-            return f"{unparse(base, style)}.{name_text(name)}"
+            return base, "." + name_text(name)
         case tree.Subscript(base, key):
-            return f"{unparse(base, style)}[{unparse(key, style)}]"
+            return base, "[", key, "]"
         case tree.Parentheses(inner):
-            return f"({unparse(inner, style)})"
+            return "(", inner, ")"
         case tree.Unary(operator, operand):
-            return f" {operator}{unparse(operand, style)}"
+            return " " + operator, operand
         case tree.Chain(operands, operators):
-            parts = [unparse(operands[0], style)]
+            pieces: list[str | Node] = [operands[0]]
             for operator, operand in zip(operators, operands[1:], strict=True):
-                parts += style.operators.get(operator, operator), unparse(operand, style)
-            return " ".join(parts)
+                pieces += f" {style.operators.get(operator, operator)} ", operand
+            return pieces
         case tree.Conditional(arms, otherwise):
-            parts = [f"{unparse(test, style)} ? {unparse(then, style)}" for test, then in arms]
-            return " : ".join([*parts, unparse(otherwise, style)])
+            pieces = []
+            for test, then in arms:
+                pieces += test, " ? ", then, " : "
+            return [*pieces, otherwise]
         case tree.Call(name, arguments):
-            return f"{name_text(name)}({','.join([unparse(item, style) for item in arguments])})"
+            return name_text(name) + "(", *_with_commas(arguments), ")"
         case tree.List(items):
-            return "{ " + ",".join([unparse(item, style) for item in items]) + " }"
+            return "{ ", *_with_commas(items), " }"
         case tree.Record():
-            pairs = _attributes(node, style)
-            parts = [f"{name_text(name)} = {unparse(value, style)}" for name, value in pairs]
-            return "[ " + "; ".join(parts) + " ]"
+            pieces = []
+            for name, attribute in _attributes(node, style):
+                pieces += "; ", name_text(name) + " = ", attribute
+            return "[ ", *pieces[1:], " ]"
+
+
+def _with_commas(nodes: Sequence[Node]) -> list[str | Node]:
+    pieces: list[str | Node] = [","] * (2 * len(nodes) - 1)
+    pieces[::2] = nodes
+    return pieces
 
 
 def pretty(node: Node, style: Style = NEW, indent: int = 0) -> str:

@@ -1,9 +1,13 @@
 """ClassAd strings are bytes. Here they are `str`, with surrogate escapes for what is not UTF-8."""
 
 import re
+from itertools import filterfalse, islice
 
 _LETTERS = dict(zip("\a\b\f\n\r\t\v", "abfnrtv", strict=True))
-_CONTROLS = {letter.encode(): control.encode() for control, letter in _LETTERS.items()}
+_OLD_CONTROLS = (*range(0x09), *range(0x0A, 0x20), *range(0x7F, 0xA0), 0x2028, 0x2029)
+# No real text has more kinds of unprintable character, and each kind takes time to escape.
+_MOST_KINDS = 1000
+_BYTES = bytes(range(256)).decode("ascii", "surrogateescape")
 
 
 def to_bytes(text: str) -> bytes:
@@ -22,6 +26,10 @@ def fold(text: str) -> str:
     return text.lower() if text.isascii() else to_bytes(text).lower().decode("latin-1")
 
 
+def _as_ascii(text: str) -> str:
+    return text if text.isascii() else to_bytes(text).decode("ascii", "surrogateescape")
+
+
 def _escape(character: str) -> str:
     if character in _LETTERS:
         return "\\" + _LETTERS[character]
@@ -32,13 +40,16 @@ def quote(text: str, mark: str = '"') -> str:
     """New syntax: one line of valid UTF-8, with no control characters."""
     text = text.replace("\\", "\\\\").replace(mark, "\\" + mark)
     if not text.isprintable():
-        text = text.translate({ord(c): _escape(c) for c in set(text) if not c.isprintable()})
+        kinds = list(islice(filterfalse(str.isprintable, set(text)), _MOST_KINDS))
+        if len(kinds) == _MOST_KINDS:
+            text, kinds = _as_ascii(text), [c for c in _BYTES if not c.isprintable()]
+        text = text.translate({ord(c): _escape(c) for c in kinds})
     return f"{mark}{text}{mark}"
 
 
 def quote_ascii(text: str) -> str:
     """New syntax as HTCondor writes it, with every byte beyond ASCII escaped."""
-    return quote(text if text.isascii() else to_bytes(text).decode("ascii", "surrogateescape"))
+    return quote(_as_ascii(text))
 
 
 def quote_old(text: str) -> str:
@@ -49,22 +60,21 @@ def quote_old(text: str) -> str:
     """
     text = text.replace('"', '\\"')
     if not text.isprintable():
-        text = re.sub("[\0-\b\n-\x1f\x7f-\x9f\u2028\u2029]", lambda m: _escape(m[0]), text)
+        text = text.translate({code: _escape(chr(code)) for code in _OLD_CONTROLS})
     return f'"{text}"'
-
-
-def _unescape(match: re.Match[bytes]) -> bytes:
-    octal, other = match.groups()
-    return bytes([int(octal, 8)]) if octal else _CONTROLS.get(other, other)
 
 
 def unquote(quoted: str) -> str:
     body = quoted[1:-1]
     if "\\" not in body:
         return body
-    return from_bytes(
-        re.sub(rb"(?s)\\(?:([0-3][0-7]{2}|[0-7]{1,2})|(.))", _unescape, to_bytes(body))
-    )
+    # Python's decoder is quick, so leave only the escapes that mean the same to it. Here an
+    # unknown one stands for its character, and an octal one stops short of passing 255.
+    data = to_bytes(body).replace(rb"\\", rb"\134").replace(rb"\"", b'"')
+    data = re.sub(rb"\\(?![0-7abfnrtv])", b"", data)
+    for digit in b"4567":
+        data = data.replace(rb"\%c" % digit, rb"\0%c" % digit)
+    return from_bytes(data.decode("unicode_escape").encode("latin-1"))
 
 
 def unquote_old(quoted: str) -> str:

@@ -9,6 +9,7 @@ from kuntur.classad._expr import stored_expression
 from kuntur.classad._functions.registry import builtin
 from kuntur.classad._printer import CONVERTED, unparse
 from kuntur.classad._state import State, WrittenList
+from kuntur.classad._strings import to_bytes
 from kuntur.classad._times import AbsTime, RelTime
 from kuntur.classad._values import (
     ERROR,
@@ -19,6 +20,8 @@ from kuntur.classad._values import (
     Special,
     Value,
 )
+
+_ESCAPES_PER_STEP = 4
 
 # What C's strtod reads from the start of a string.
 _LEADING_NUMBER = re.compile(
@@ -83,7 +86,14 @@ def to_string(state: State, value: Value) -> str | Special:
         return value
     if isinstance(value, AbsTime | RelTime):
         return str(value)
-    return unparse(as_node(state, value), CONVERTED)
+    node = as_node(state, value)
+    state.spend(_bytes_to_escape(node) // _ESCAPES_PER_STEP)
+    return unparse(node, CONVERTED)
+
+
+def _bytes_to_escape(node: tree.Node) -> int:
+    values = (n.value for level in tree.levels(node) for n in level if isinstance(n, tree.Literal))
+    return sum(len(to_bytes(text)) for text in values if type(text) is str and not text.isascii())
 
 
 def as_node(state: State, value: Value) -> tree.Node:

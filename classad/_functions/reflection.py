@@ -44,6 +44,7 @@ def _unparse(state: State, attribute: Expr) -> Value:
         return ERROR
     if (text := state.my.text(attribute.text)) is None:
         return ""
+    state.spend(len(text) // 4)
     node = stored_expression(text).node
     # Each level of nesting indents all that is inside it.
     state.spend(len(text) * sum(1 for _ in tree.levels(node)) // 4)
@@ -72,6 +73,7 @@ def _unresolved(state: State, attribute: Expr, pattern: Expr | None = None) -> V
 
 @builtin("evalInEachContext", unevaluated=True)
 def _in_each_context(state: State, expr: Expr, contexts: Expr) -> Value:
+    state.spend(len(expr.text) + len(contexts.text))  # each is compiled apart from the call
     expr = _definition(state, expr) or expr
     ads = state.run(contexts, state.my)
     if not isinstance(ads, list):
