@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 
 from kuntur._errors import KunturError, Place
 
@@ -10,6 +11,8 @@ MAX_FILE_BYTES = 256 * 1024 * 1024
 _CHUNK_BYTES = 1024 * 1024
 _SAMPLE_BYTES = 4096
 _END_OF_FILE_MARK = "\x1a"  # Ctrl-Z, which `copy` appends on Windows
+# Spaces that are not plain ones, marks with no width, and the start of a colour code.
+_UNSEEN = "[\xa0\u2000-\u200b\u202f\u2060\ufeff\x1b]"
 _WIDE_BOMS = (  # UTF-32 comes first, as its mark starts with UTF-16's
     (codecs.BOM_UTF32_LE, "utf-32-le"),
     (codecs.BOM_UTF32_BE, "utf-32-be"),
@@ -79,6 +82,17 @@ def _encoding(data: bytes) -> str:
     if abs(even - odd) > len(sample) // 4:
         return "utf-16-be" if even > odd else "utf-16-le"
     return "utf-8"
+
+
+def unseen_characters(text: str, place: Place) -> list[KunturError]:
+    """A warning if a value has what comes unseen with text pasted from a page or a terminal."""
+    found = None if text.isprintable() else re.search(_UNSEEN, text)
+    if not found:
+        return []
+    kind = "a no-break space" if found[0] in "\xa0\u2007\u202f" else "an invisible character"
+    around = excerpt(text[max(0, found.start() - 20) : found.end() + 20])
+    remedy = "type that part again, unless it is meant"
+    return [KunturError(f"{around} has {kind}, which is kept", place=place, remedy=remedy)]
 
 
 def printable(text: str) -> str:

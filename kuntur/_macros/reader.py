@@ -13,7 +13,7 @@ from kuntur._macros.lines import Line, logical_lines
 from kuntur._macros.scope import Scope
 from kuntur._macros.syntax import NAME
 from kuntur._macros.table import MacroTable
-from kuntur._text import excerpt, printable, read_text
+from kuntur._text import excerpt, printable, read_text, unseen_characters
 
 MAX_INCLUDE_DEPTH = 20
 MAX_INCLUDES = 10_000
@@ -166,6 +166,7 @@ class Reader:
                 f"{excerpt(name)} is not a valid name", remedy="use only A to Z, digits, _ and ."
             )
         scope.assign(name, value, place)
+        self.warnings += unseen_characters(value, place)
 
     def _include(self, include: re.Match[str], folder: Path) -> Iterator[Statement]:
         self._includes += 1

@@ -17,7 +17,7 @@ from kuntur._macros.scope import Scope
 from kuntur._macros.syntax import NAME
 from kuntur._macros.table import MacroTable
 from kuntur._submit.table import Table, listed_items, read_table
-from kuntur._text import excerpt, printable, read_text
+from kuntur._text import excerpt, printable, read_text, unseen_characters
 
 LIMIT_KNOB = "MAX_JOBS_PER_SUBMISSION"
 
@@ -88,15 +88,29 @@ def read_queue(
             words = _matches(words, qualifier, cwd, notices)
         blanks = [""] * (len(names) - 1)
         table = Table(names, [(word.place, [word.text, *blanks]) for word in words], [])
-    notices += table.notices
     for name in table.names:
         if not NAME.fullmatch(name):
             raise KunturError(
                 f"the column {excerpt(name)} cannot name a variable",
                 remedy="use only A to Z, digits, _ and . in the header",
             )
-    items = [Item(index, fields, place) for index, (place, fields) in enumerate(table.rows)]
-    return Queue(macros, statement.place, count, table.names, items[chosen])
+    items = _chosen_items(table, chosen, notices)
+    return Queue(macros, statement.place, count, table.names, items)
+
+
+def _chosen_items(table: Table, chosen: slice, notices: list[KunturError]) -> list[Item]:
+    if table.skipped_header and chosen.start == 1:
+        # This is how HTCondor's users skip a header, so the slice has counted it.
+        stop = chosen.stop - 1 if (chosen.stop or 0) > 0 else chosen.stop
+        chosen = slice(0, stop, chosen.step)
+    items = [Item(index, fields, place) for index, (place, fields) in enumerate(table.rows)][chosen]
+    for refusal in table.refusals:
+        if any(item.place == refusal.place for item in items):
+            raise refusal
+    notices += table.notices
+    unseen = (unseen_characters(" ".join(item.fields), item.place) for item in items)
+    notices += next(filter(None, unseen), [])
+    return items
 
 
 def _count(text: str) -> int:

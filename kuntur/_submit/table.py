@@ -1,12 +1,13 @@
 """The items of `queue ... from`: lines as HTCondor splits them, or a spreadsheet's rows."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from kuntur._errors import KunturError, Place
 from kuntur._macros.lines import Line
-from kuntur._text import printable
+from kuntur._text import excerpt, printable
 
 _UNIT_SEPARATOR = "\x1f"
 _DELIMITERS = "\t,;"
@@ -23,12 +24,21 @@ _COMMENT = re.compile(r"#+(?:\s|$)")
 _DELIMITER_HINT = re.compile(r"sep=(.)", re.IGNORECASE)
 _LOOSE_SEPARATOR = re.compile(r"\s*,\s*|\s+")
 _LOOSE_FIELD = re.compile(rf'(?:"([^"]*[\s,][^"]*)"|([^\s,]*))(?:{_LOOSE_SEPARATOR.pattern}|$)')
+_NUMBER = re.compile(r"[-+]?[0-9]{1,30}(?:[.,][0-9]{1,30})?(?:[eE][-+]?[0-9]{1,2})?")
+_NO_UNIT = re.compile(r"|-+|\(.*\)|\[.*\]|units?", re.IGNORECASE)
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
+
+Row = tuple[Place, list[str]]
 
 
 class Table(NamedTuple):
     names: Sequence[str]
-    rows: list[tuple[Place, list[str]]]
+    rows: list[Row]
     notices: list[KunturError]
+    refusals: Sequence[KunturError] = ()
+    """About rows that must not become jobs. A slice may leave them out."""
+    skipped_header: bool = False
+    """Whether there was a header where HTCondor would see an item."""
 
 
 class _Header(NamedTuple):
@@ -52,8 +62,9 @@ def read_table(text: str, source: str, names: Sequence[str] | None) -> Table:
         return Table(names or (), [], notices)
 
     header = _find_header(lines, names, hint[1] if hint else _DELIMITERS)
+    skipped_header = bool(header and names)
     if header:
-        if names:
+        if skipped_header:
             notices.append(_header_notice(header, lines[header.position].place))
         del lines[: header.position + 1]
     names = names or (header.columns if header else ())
@@ -68,22 +79,100 @@ def read_table(text: str, source: str, names: Sequence[str] | None) -> Table:
         columns = [column.lower() for column in header.columns]
         wanted = [columns.index(name.lower()) for name in names]
         rows = [(place, [fields[column] for column in wanted]) for place, fields in rows]
-    return Table(names, rows, notices + _odd_ends(rows, names))
+    if len(names) < 2 or len(rows) < 3:
+        return Table(names, rows, notices, (), skipped_header)
+    ends = _Ends(rows, names)
+    refusals = ends.refusals(is_spreadsheet=delimiter is not None)
+    return Table(names, rows, notices + ends.doubts(), refusals, skipped_header)
 
 
-def _odd_ends(rows: list[tuple[Place, list[str]]], names: Sequence[str]) -> list[KunturError]:
-    """A title, a row of units or a total has gaps where the rows of data have none."""
-    if not _most([all(fields) for _, fields in rows[:_SAMPLE_ROWS]]):
-        return []
-    return [
-        KunturError(
-            f"this row makes a job with no value for {printable(names[fields.index('')])}",
-            place=place,
-            remedy="if it is a title or a total, remove it",
+class _Ends:
+    """The first and last rows, which are where people put titles, units and totals.
+
+    A row is refused only if it can hardly be a job, since `base,none` above `a,1` may well be one.
+    """
+
+    def __init__(self, rows: list[Row], names: Sequence[str]) -> None:
+        self._rows, self._names = rows, names
+        sample = [fields for _, fields in rows[1:_SAMPLE_ROWS]]
+        self._is_full = _most([all(fields) for fields in sample])
+        self._numeric = [
+            column
+            for column in range(len(names))
+            if _most([bool(_NUMBER.fullmatch(fields[column])) for fields in sample])
+        ]
+
+    def refusals(self, *, is_spreadsheet: bool) -> list[KunturError]:
+        found = [
+            (self._rows[0], self._heading(is_spreadsheet)),
+            (self._rows[-1], self._is_total() and "a total"),
+        ]
+        return [
+            KunturError(
+                f"the row {excerpt(', '.join(fields).strip(', '))} looks like {kind}",
+                place=place,
+                remedy="remove it or start it with '# ', or if it is a job, move it among the rest",
+            )
+            for (place, fields), kind in found
+            if kind
+        ]
+
+    def doubts(self) -> list[KunturError]:
+        return [
+            KunturError(
+                f"this row makes a job with {lack}",
+                place=place,
+                remedy="if it is a title, a header or a total, remove it",
+            )
+            for place, fields in (self._rows[0], self._rows[-1])
+            if (lack := self._lack(fields))
+        ]
+
+    def _lack(self, fields: list[str]) -> str | None:
+        if self._is_full and not all(fields):
+            return f"no value for {printable(self._names[fields.index('')])}"
+        if self._has_no_numbers(fields):
+            return f"no number for {printable(self._names[self._numeric[0]])}"
+        if _TOTAL.fullmatch(fields[0]):
+            return f"{excerpt(fields[0])} for {printable(self._names[0])}"
+        return None
+
+    def _has_no_numbers(self, fields: list[str]) -> bool:
+        numbers = [fields[column] for column in self._numeric]
+        return any(numbers) and not any(map(_NUMBER.match, numbers))
+
+    def _labels(self, fields: list[str]) -> list[str]:
+        return [field for column, field in enumerate(fields) if column not in self._numeric]
+
+    def _heading(self, is_spreadsheet: bool) -> str | None:
+        _, fields = self._rows[0]
+        # HTCondor would split these words among the variables, so no working file has them.
+        if is_spreadsheet and self._is_full and " " in fields[0] and not any(fields[1:]):
+            return "a title"
+        if not self._has_no_numbers(fields):
+            return None
+        if {field.lower() for field in fields} & {name.lower() for name in self._names}:
+            return f"a header, but not for {printable(', '.join(self._names))}"
+        # Where every column has numbers, the units themselves must be marked as such.
+        return (
+            "a row of units"
+            if all(map(_NO_UNIT.fullmatch, self._labels(fields) or fields))
+            else None
         )
-        for place, fields in (rows[0], rows[-1])
-        if not all(fields)
-    ]
+
+    def _is_total(self) -> bool:
+        _, fields = self._rows[-1]
+        if not _TOTAL.fullmatch(fields[0]):
+            return False
+        for column in self._numeric:
+            *parts, total = (_number(fields[column]) for _, fields in self._rows)
+            if total and math.isclose(sum(parts), total, rel_tol=1e-3):
+                return True
+        return False
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else 0.0
 
 
 def _data_lines(text: str, source: str) -> tuple[list[Line], list[KunturError]]:

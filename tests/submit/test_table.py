@@ -78,6 +78,55 @@ def test_a_title_and_a_total_get_a_notice():
     ]
 
 
+DATA = "New York,1,0.5\nLima,2,1.5\nOslo,4,2\n"
+
+
+def cities(folder, table, chosen=""):
+    folder.write({"t.csv": table})
+    ads = folder.ads(f'shell = true\n+City = "$(city)"\nqueue city, n, rate from {chosen} t.csv')
+    return [ad.string("City") for ad in ads]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (f"Places to visit,,\n,,\n{DATA}", "t.csv:1: the row 'Places to visit' looks like a title"),
+        (f"city,n,rate\n,-,kg\n{DATA}", "t.csv:2: the row '-, kg' looks like a row of units"),
+        (f"town,n,rate\n{DATA}", "t.csv:1: .* a header, but not for city, n, rate"),
+        (f"{DATA}Total,7,4.00", "t.csv:4: the row 'Total, 7, 4.00' looks like a total"),
+    ],
+)
+def test_a_row_that_can_hardly_be_a_job_is_refused(folder, table, message):
+    with pytest.raises(KunturError, match=f"{message}; remove it"):
+        cities(folder, table)
+
+
+@pytest.mark.parametrize("table", [f"base,,\n{DATA}", f"base,no,no\n{DATA}", f"{DATA}total,9,9"])
+def test_an_odd_row_that_may_be_a_job_gets_a_warning(folder, table):
+    assert len(cities(folder, table)) == 4
+    assert any("this row makes a job with" in warning for warning in folder.warnings)
+
+
+@pytest.mark.parametrize(
+    ("table", "chosen"),
+    [
+        (f"{DATA}Total,7,4", "[:-1]"),
+        (f"city,n,rate\n{DATA}", "[1:]"),
+        (f"city,n,rate\n{DATA}Rome,1,1", "[1:4]"),
+        (f"town,n,rate\n{DATA}", "[1:]"),
+    ],
+)
+def test_a_slice_leaves_out_a_header_or_a_total_and_no_more(folder, table, chosen):
+    assert cities(folder, table, chosen) == ["New York", "Lima", "Oslo"]
+
+
+def test_a_no_break_space_is_kept_with_a_warning(folder):
+    assert cities(folder, "Lima,1,1\nNew\xa0York,2,2") == ["Lima", "New\xa0York"]
+    assert folder.warnings[0].startswith(r"t.csv:2: 'New\xa0York 2 2' has a no-break space")
+    folder.ad("arguments = -n\xa05")
+    assert folder.warnings[0].startswith(r"job.sub:2: '-n\xa05' has a no-break space")
+
+
 def test_a_cell_with_a_line_break_is_refused():
     with pytest.raises(KunturError, match=r"items\.csv:2: a quoted field is not closed"):
         rows('city,n\n"New\nYork",1')
