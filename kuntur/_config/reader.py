@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kuntur._config.catalog import INHERITED_DEFAULTS, KNOBS, BuiltIn, built_ins
 from kuntur._config.config import Config
-from kuntur._config.templates import TEMPLATES, template_texts
+from kuntur._config.templates import TEMPLATES, add_limits, templates_in
 from kuntur._errors import KunturError, Place
 from kuntur._macros.expressions import truth
 from kuntur._macros.reader import MAX_INCLUDES, Reader, Statement, located
@@ -50,11 +50,12 @@ def read_config(
     if local_dir:
         table.pin("LOCAL_DIR", str(local_dir.absolute()))
 
-    reader = Reader(table, commands=True, templates=TEMPLATES)
+    reader = _ConfigReader(table)
     if path:
-        _run(reader, reader.read_file(path, "config file"))
+        reader.run(reader.read_file(path, "config file"))
     _read_local_sources(reader, path.parent if path else Path.cwd())
     _apply_variables(table)
+    add_limits(table, reader.templates_used)
     _settle_local_dir(reader, pool_folder)
     return Config(table, reader.files, reader.warnings)
 
@@ -73,17 +74,25 @@ def _set_defaults(table: MacroTable, pool_folder: Path | None) -> None:
     table.used.clear()  # only the user's own references excuse an unknown name
 
 
-def _run(reader: Reader, statements: Iterable[Statement]) -> None:
-    for statement in statements:
-        if _HEADING.fullmatch(statement.line.text):
-            continue
-        if statement.keyword != "use":
-            raise statement.not_understood()
-        try:
-            for text in template_texts(Scope(reader.table).expand(statement.rest), reader.table):
-                _run(reader, reader.read_text(text, statement.place))
-        except KunturError as error:
-            raise located(error, statement.place) from None
+class _ConfigReader(Reader):
+    """Adds headings and `use` to the shared language."""
+
+    def __init__(self, table: MacroTable) -> None:
+        super().__init__(table, commands=True, templates=TEMPLATES)
+        self.templates_used: dict[str, Place] = {}
+
+    def run(self, statements: Iterable[Statement]) -> None:
+        for statement in statements:
+            if _HEADING.fullmatch(statement.line.text):
+                continue
+            if statement.keyword != "use":
+                raise statement.not_understood()
+            try:
+                for key, text in templates_in(self._scope().expand(statement.rest), self.table):
+                    self.templates_used[key] = statement.place
+                    self.run(self.read_text(text, statement.place))
+            except KunturError as error:
+                raise located(error, statement.place) from None
 
 
 def _apply_variables(table: MacroTable) -> None:
@@ -116,7 +125,7 @@ def _settle_local_dir(reader: Reader, pool_folder: Path | None) -> None:
                 )
 
 
-def _read_local_sources(reader: Reader, base: Path) -> None:
+def _read_local_sources(reader: _ConfigReader, base: Path) -> None:
     """Read LOCAL_CONFIG_DIR and LOCAL_CONFIG_FILE, and then whatever those add to the two lists."""
     seen = {str(file) for file in reader.files}
     while len(seen) <= MAX_INCLUDES:
@@ -132,11 +141,11 @@ def _read_local_sources(reader: Reader, base: Path) -> None:
         try:
             if name == "LOCAL_CONFIG_DIR":
                 for file in _files_in(Path(entry), config, reader.warnings):
-                    _run(reader, reader.read_file(file, "config file"))
+                    reader.run(reader.read_file(file, "config file"))
             elif entry.endswith("|"):
-                _run(reader, reader.read_command(entry[:-1].strip(), base))
+                reader.run(reader.read_command(entry[:-1].strip(), base))
             elif os.path.exists(entry) or _requires_local_files(config):
-                _run(reader, reader.read_file(Path(entry), "config file"))
+                reader.run(reader.read_file(Path(entry), "config file"))
         except KunturError as error:
             raise located(error, config.place(name)) from None
     raise KunturError(
