@@ -1,0 +1,1 @@
+"""Fuzzing targets for the parsers. README.md says how to run them."""
