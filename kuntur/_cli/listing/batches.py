@@ -16,6 +16,7 @@ ATTRIBUTES = (
     "JobBatchName",
     "QDate",
     "TotalSubmitProcs",
+    "JobMaterializeNextProcId",
 )
 
 _UNFINISHED = (JobStatus.IDLE, JobStatus.RUNNING, JobStatus.HELD)
@@ -51,14 +52,17 @@ def batch_table(jobs: Iterable[Ad], queue: Iterable[Ad], screen: int | None) -> 
 def _batch(owner: str, name: str | int, jobs: list[Ad], unfinished: Counter[int]) -> _Batch:
     ids = [JobId(job.integer("ClusterId"), job.integer("ProcId")) for job in jobs]
     sizes: dict[int, int] = {}
+    # Under max_idle or max_materialize, the rest of a cluster has yet to enter the queue.
+    entered: dict[int, int] = {}
     for (cluster, proc), job in zip(ids, jobs, strict=True):
         sizes[cluster] = max(sizes.get(cluster, 0), job.integer("TotalSubmitProcs"), proc + 1)
+        entered[cluster] = job.integer("JobMaterializeNextProcId", sizes[cluster])
     return _Batch(
         owner,
         name if isinstance(name, str) else f"ID: {name}",
         submitted=min(job.integer("QDate") for job in jobs),
         statuses=Counter(job.integer("JobStatus") for job in jobs),
-        done=sum(max(size - unfinished[cluster], 0) for cluster, size in sizes.items()),
+        done=sum(max(count - unfinished[cluster], 0) for cluster, count in entered.items()),
         total=sum(sizes.values()),
         first=min(ids),
         last=max(ids),

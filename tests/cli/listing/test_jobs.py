@@ -52,6 +52,11 @@ def test_a_job_that_the_query_left_out_is_not_done():
     ]
 
 
+def test_jobs_that_have_yet_to_enter_the_queue_are_not_done():
+    jobs = [job(1, proc, TotalSubmitProcs=1000, JobMaterializeNextProcId=7) for proc in (5, 6)]
+    assert rows("batch", jobs)[1].split()[-5:] == ["5", "_", "2", "1000", "1.5-6"]
+
+
 def test_two_users_batches_of_one_name_stay_apart():
     jobs = [job(1, JobBatchName="x", Owner="bob"), job(2, JobBatchName="x")]
     assert [row.split()[0] for row in rows("batch", jobs)] == ["OWNER", "alice", "bob"]
