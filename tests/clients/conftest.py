@@ -1,0 +1,3 @@
+from tests.integration.conftest import new_pool
+
+__all__ = ["new_pool"]
