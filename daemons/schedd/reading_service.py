@@ -39,7 +39,7 @@ class ReadingService:
 
     async def query(self, query: JobQuery, call: Call[JobQuery, AdPage]) -> None:
         jobs = (await select(self._queue, query.selection))[: query.limit or None]
-        await self._send((job.ad for job in jobs if not job.gone), query.projection[:], call)
+        await self._send((_listed(job) for job in jobs if not job.gone), query.projection[:], call)
         # A job's absence is news too: it must be in the history by the time that it is missed.
         await self._journal.committed()
 
@@ -80,3 +80,12 @@ class ReadingService:
             # Nobody is told of a state that a crash could still undo.
             await self._journal.committed()
             await call.write(AdPage(ads=page))
+
+
+def _listed(job: Job) -> Ad:
+    """Listings need to know how many of the cluster are not done, but yet to enter the queue."""
+    if not (waiting := job.cluster.dormant):
+        return job.ad
+    ad = job.ad.copy()
+    ad.set("JobMaterializeNextProcId", waiting[0].id.proc)
+    return ad

@@ -64,7 +64,7 @@ class Packer:
             status = self._files.stat(source.path)
             if self._within and not leads_within(self._files, source.path, self._within):
                 raise TransferError(
-                    f"{name} is a link that leads out of the job's sandbox",
+                    f"the link {name} leads out of the job's sandbox",
                     errno.EXDEV,
                     remedy="have the job copy the file instead",
                 )
@@ -74,10 +74,13 @@ class Packer:
             elif not stat.S_ISDIR(status.st_mode):
                 if ancestors:
                     return  # A socket or FIFO inside a folder holds no data.
-                raise TransferError(f"{name} is neither a file nor a folder", errno.EINVAL)
+                raise TransferError(
+                    f"cannot read {name}: it is neither a file nor a folder", errno.EINVAL
+                )
             elif identity in ancestors or len(ancestors) >= MAX_DEPTH:
                 raise TransferError(
-                    f"{name} leads back to itself, or is over {MAX_DEPTH} folders deep", errno.ELOOP
+                    f"the folder {name} leads back to itself, or is over {MAX_DEPTH} deep",
+                    errno.ELOOP,
                 )
             else:
                 inside = self._files.names_in(source.path)

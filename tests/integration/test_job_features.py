@@ -93,7 +93,7 @@ def test_periodic_expressions_hold_release_and_remove(pool, tmp_path):
 def test_max_materialize_bounds_the_queue_and_every_job_runs(pool, tmp_path):
     write_script(tmp_path / "job.sh", "while [ ! -e go ]; do sleep 0.02; done")
     cluster = pool.submit(tmp_path, "executable = job.sh\nmax_materialize = 2\nqueue 9")
-    assert len(pool.queued(cluster)) == 2
+    assert [job.integer("JobMaterializeNextProcId") for job in pool.queued(cluster)] == [2, 2]
     (tmp_path / "go").touch()
     assert len(pool.finished(cluster)) == 9
 

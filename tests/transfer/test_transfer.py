@@ -60,9 +60,9 @@ def test_what_cannot_be_sent_is_named_and_the_rest_still_goes(tmp_path):
     packer = Packer(UserFiles(), sources, within=str(tmp_path))
     assert packer.next_batch().pieces[-1].data == b"good"
     assert [problem.cause for problem in packer.problems] == [
-        "folder/loop leads back to itself, or is over 200 folders deep",
-        "folder/out is a link that leads out of the job's sandbox",
-        "fifo is neither a file nor a folder",
+        "the folder folder/loop leads back to itself, or is over 200 deep",
+        "the link folder/out leads out of the job's sandbox",
+        "cannot read fifo: it is neither a file nor a folder",
         "cannot read absent: No such file or directory",
     ]
 
