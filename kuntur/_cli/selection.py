@@ -5,28 +5,21 @@ import re
 from collections.abc import Iterable
 
 from kuntur._cli.options import Arguments, Option
+from kuntur._client.ids import job_ref as job_ref
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory, find_pool
 from kuntur._text import excerpt
 from kuntur.classad._errors import ClassAdException
 from kuntur.classad._expr import old_expression
-from kuntur.v1.schedd_pb2 import JobRef, Selection
+from kuntur.v1.schedd_pb2 import Selection
 
 CONSTRAINT = Option("con|straint", "only those for which this ClassAd expression is true", "EXPR")
 
-_JOB_ID = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18})?)?")
 _USER = re.compile(r"(\w[\w.$-]*)(?:@[\w.-]+)?")
 
 
 def chosen_pool(arguments: Arguments) -> PoolDirectory:
     return find_pool(arguments.value("dir"), os.environ)
-
-
-def job_ref(word: str) -> JobRef | None:
-    """The job that `12.3` names, or the cluster that `12` does. None for any other word."""
-    if (found := _JOB_ID.fullmatch(word)) is None:
-        return None
-    return JobRef(cluster=int(found[1]), proc=int(found[2]) if found[2] else None)
 
 
 def select_jobs(words: Iterable[str], constraints: Iterable[str] = ()) -> Selection:

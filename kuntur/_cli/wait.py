@@ -150,7 +150,8 @@ def _from_log(path: str, wanted: _Wanted, echo: bool) -> Iterator[_Change | None
 
 
 def _from_pool(folder: str | None, wanted: _Wanted) -> Iterator[_Change | None]:
-    from kuntur._cli.watching import Watch, job_id
+    from kuntur._client.ids import job_id
+    from kuntur._client.watching import Watch
 
     clusters = {cluster for cluster, _ in wanted.names}
     watch = Watch(

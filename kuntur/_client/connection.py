@@ -1,5 +1,6 @@
 """Reaching a daemon of a local pool, and riding out its restart."""
 
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
@@ -21,6 +22,9 @@ Metadata = tuple[tuple[str, str]]
 # How long a command waits for a daemon that the master is restarting, or that does not answer.
 PATIENCE_SECONDS = 20.0
 _TOKEN_REUSE_SECONDS = 60.0
+
+# The process that has gRPC's threads. A fork of it lacks them, and its calls would hang.
+_grpc_pid: int | None = None
 
 
 class NoPool(KunturError):
@@ -75,13 +79,22 @@ class Connection(Generic[Stub]):
             time.sleep(0.05)
 
     def _connect(self) -> tuple[Stub, Metadata]:
-        if self._open is None or time.time() - self._opened_at > _TOKEN_REUSE_SECONDS:
+        global _grpc_pid
+        if _grpc_pid not in (None, os.getpid()):
+            raise KunturError(
+                "this process was forked from one that had reached a pool, so it cannot reach one",
+                remedy='use threads, or multiprocessing.get_context("spawn")',
+            )
+        # Read once: another thread may drop it at any moment.
+        opened = self._open
+        if opened is None or time.time() - self._opened_at > _TOKEN_REUSE_SECONDS:
             self._about = about = knock(self._pool, self._service, PATIENCE_SECONDS)
             credentials = Credentials(self._service, about["ca"].encode(), about["token"])
+            _grpc_pid = os.getpid()
             channel = blocking_channel(about["address"], credentials)
-            self._open = self._make_stub(channel), credentials.metadata
+            self._open = opened = self._make_stub(channel), credentials.metadata
             self._opened_at = time.time()
-        return self._open
+        return opened
 
     def _check_that_it_may_return(self, error: KunturError, deadline: float) -> None:
         if running_pid(self._pool, "master") is None:

@@ -1,8 +1,11 @@
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any
 
-from kuntur._client.connection import Connection
+from kuntur._client.connection import Connection, Metadata
+from kuntur._client.ids import ID_ATTRIBUTES, job_id
+from kuntur._job.states import JobId
 from kuntur._pool.directory import PoolDirectory
 from kuntur._rpc.ads import from_wire, paged, to_wire
 from kuntur._rpc.identity import Service
@@ -45,12 +48,35 @@ class ScheddClient:
         query = JobQuery(selection=selection, projection=projection, limit=limit)
         return _ads(self.connection.stream(lambda stub, auth: stub.History(query, metadata=auth)))
 
-    def watch(self, clusters: Iterable[int], projection: Sequence[str] = ()) -> Iterator[list[Ad]]:
-        """Pages of jobs for ever. An empty one follows each full listing, as after a restart."""
+    def history_since(
+        self, since: Selection, selection: Selection, projection: Sequence[str] = (), limit: int = 0
+    ) -> Iterator[Ad]:
+        """Only the jobs that left after the latest one that `since` selects, if there is one."""
+        stop = next(map(job_id, self.history(since, ID_ATTRIBUTES, 1)), None)
+        if stop is None:
+            return self.history(selection, projection, limit)
+        names = [*projection, *ID_ATTRIBUTES] if projection else []
+        jobs = self.history(_including(selection, stop), names, limit)
+        return takewhile(lambda job: job_id(job) != stop, jobs)
+
+    def watch(
+        self,
+        clusters: Iterable[int],
+        projection: Sequence[str] = (),
+        on_call: Callable[[Any], None] = lambda _call: None,
+    ) -> Iterator[list[Ad]]:
+        """Pages of jobs for ever. An empty one follows each full listing, as after a restart.
+
+        `on_call` is given each gRPC call as it opens, so that another thread can cancel it.
+        """
         request = WatchRequest(clusters=clusters, projection=projection)
-        pages = self.connection.stream(
-            lambda stub, auth: stub.Watch(request, metadata=auth), resumable=True
-        )
+
+        def invoke(stub: ScheddStub, auth: Metadata) -> Iterable[AdPage]:
+            call = stub.Watch(request, metadata=auth)
+            on_call(call)
+            return call
+
+        pages = self.connection.stream(invoke, resumable=True)
         return (list(_ads([page])) for page in pages)
 
     def act(self, request: ActRequest) -> list[ActResult]:
@@ -87,6 +113,17 @@ class SubmitTransaction:
             pages[0].submit_key = self._key
             pages[-1].last = True
             self._connection.call(lambda stub, auth: stub.Submit(iter(pages), metadata=auth))
+
+
+def _including(selection: Selection, job: JobId) -> Selection:
+    """The job to stop at must be listed, even if it is not one of those asked for."""
+    wider = Selection(ids=selection.ids, owners=selection.owners)
+    if selection.ids or selection.owners:
+        wider.ids.add(cluster=job.cluster, proc=job.proc)
+    if selection.constraint:
+        itself = f"ClusterId == {job.cluster} && ProcId == {job.proc}"
+        wider.constraint = f"{itself} || ({selection.constraint})"
+    return wider
 
 
 def _ads(pages: Iterable[AdPage]) -> Iterator[Ad]:

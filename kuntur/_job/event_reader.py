@@ -27,6 +27,7 @@ _HEADER = re.compile(
     re.ASCII,
 )
 _END = "..."
+_FILE_TRANSFER = 40
 
 
 class Event(NamedTuple):
@@ -42,7 +43,8 @@ class Event(NamedTuple):
 class EventReader:
     """Iterating gives the events that are whole by now. Iterate again, later, for the next."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], offset: int = 0) -> None:
+        """To carry on where another reader stopped, give its `offset`."""
         self._name = printable(os.fspath(path))
         try:
             self._file = open(path, "rb")  # noqa: SIM115
@@ -52,14 +54,18 @@ class EventReader:
                 place=Place(self._name),
                 remedy="name the file that the submit file's `log` names",
             ) from None
-        self._start_over()
+        if offset:
+            self._file.seek(offset)
+        self._start_at(offset)
 
-    def _start_over(self) -> None:
+    def _start_at(self, offset: int) -> None:
+        self.offset = offset  # just past the last event that was given
+        self._position = offset
         self._unfinished = b""
         self._header: re.Match[str] | None = None
         self._body: list[str] = []
         self._bytes = 0
-        self._is_a_log = False
+        self._is_a_log = offset > 0
 
     def __enter__(self) -> Self:
         return self
@@ -73,16 +79,18 @@ class EventReader:
     def __iter__(self) -> Iterator[Event]:
         if self._file.seekable() and os.fstat(self._file.fileno()).st_size < self._file.tell():
             self._file.seek(0)  # Someone emptied the log.
-            self._start_over()
+            self._start_at(0)
         while piece := self._file.readline(MAX_EVENT_BYTES + 1):
             self._unfinished += piece
             self._bytes += len(piece)
+            self._position += len(piece)
             if self._bytes > MAX_EVENT_BYTES:
                 raise self._not_a_log(f"an event is over {MAX_EVENT_BYTES >> 20} MB")
             if piece.endswith(b"\n") or self._unfinished.rstrip() == _END.encode():
                 line = self._unfinished.decode(errors="surrogateescape")
                 self._unfinished = b""
                 if event := self._take(line.lstrip("\ufeff").rstrip("\r\n")):
+                    self.offset = self._position
                     yield event
 
     def _take(self, line: str) -> Event | None:
@@ -238,6 +246,26 @@ def _with_reason(_headline: str, lines: list[str]) -> Fields:
     return {"Reason": lines[0]} if lines and lines[0] else {}
 
 
+# In the order of their numbers, from 1. Only HTCondor writes these.
+_TRANSFER_STEPS = [
+    f"{step} {direction} files"
+    for direction in ("input", "output")
+    for step in ("Entered queue to transfer", "Started transferring", "Finished transferring")
+]
+
+
+def _file_transfer(headline: str, lines: list[str]) -> Fields:
+    fields: Fields = {}
+    if headline in _TRANSFER_STEPS:
+        fields["Type"] = _TRANSFER_STEPS.index(headline) + 1
+    for label, _, value in (line.partition(": ") for line in lines):
+        if label == "Transferring to host":
+            fields["Host"] = value
+        elif label == "Seconds spent in queue":
+            fields["QueueingDelay"] = _number(value)
+    return fields
+
+
 def _other(headline: str, lines: list[str]) -> Fields:
     return {"EventHead": headline, "EventPayloadLines": "".join(f"{line}\n" for line in lines)}
 
@@ -259,4 +287,5 @@ _TYPES: dict[int, tuple[str, Callable[[str, list[str]], Fields]]] = {
     EventCode.JOB_ABORTED: ("JobAbortedEvent", _with_reason),
     EventCode.JOB_HELD: ("JobHeldEvent", _held),
     EventCode.JOB_RELEASED: ("JobReleaseEvent", _with_reason),
+    _FILE_TRANSFER: ("FileTransferEvent", _file_transfer),
 }

@@ -1,5 +1,6 @@
 """Read a submit file into its queue statements. This needs no pool."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -57,7 +58,7 @@ def read_description(
     """
     cwd = cwd.absolute()
     start = Place(printable(source))
-    reading = _Reading(MacroTable(environ, built_ins=_built_ins(source)), cwd, _most_jobs(config))
+    reading = Reading(new_macros(source, environ), cwd, most_jobs(config))
     overrides = [(line, Place("-append")) for line in append]
     if batch_name is not None:
         overrides.append((f"batch_name = {' '.join(batch_name.split())}", Place("-batch-name")))
@@ -79,7 +80,7 @@ def read_description(
                 )
         queues.append(reading.queue(statement, macros))
     if queues:
-        reading.warn_of_late_keys(queues[-1])
+        reading.warn_of_late_keys(queues[-1].place)
     else:
         queues = reading.queues_from(overrides)
     if not queues:
@@ -88,8 +89,18 @@ def read_description(
             place=Place(start.file, text.rstrip().count("\n") + 1),
             remedy="end the file with the line: queue",
         )
+    return describe(queues, cwd, environ, config, reading.warnings)
 
-    warnings = reading.warnings + unknown_keys(queues)
+
+def describe(
+    queues: Sequence[Queue],
+    cwd: Path,
+    environ: Mapping[str, str],
+    config: Config,
+    warnings: list[KunturError],
+) -> Description:
+    """Check the statements that have been read. `warnings` are those from reading them."""
+    warnings = warnings + unknown_keys(queues)
     description = Description(
         [each for each in queues if each.jobs], cwd, environ, config, warnings
     )
@@ -99,12 +110,12 @@ def read_description(
     return description
 
 
-class _Reading:
-    def __init__(self, macros: MacroTable, cwd: Path, most_jobs: int) -> None:
+class Reading:
+    def __init__(self, macros: MacroTable, cwd: Path, limit: int = sys.maxsize) -> None:
         self.macros = macros
         self.warnings: list[KunturError] = []
         self._cwd = cwd
-        self._most_jobs = most_jobs
+        self._most_jobs = limit
         self._jobs = 0
         self._as_last_queued: set[Macro] = set()
 
@@ -125,8 +136,12 @@ class _Reading:
                 raise _not_understood(statement)
             yield statement
 
-    def queue(self, statement: Statement, macros: MacroTable) -> Queue:
+    def mark_queued(self) -> None:
+        """Whatever is set from now on is late, unless another queue statement follows."""
         self._as_last_queued = set(self.macros)
+
+    def queue(self, statement: Statement, macros: MacroTable) -> Queue:
+        self.mark_queued()
         try:
             queue = read_queue(statement, macros, self._cwd, self._most_jobs, self.warnings)
         except KunturError as error:
@@ -145,12 +160,12 @@ class _Reading:
         ]
         return [self.queue(statement, self.macros) for statement in statements]
 
-    def warn_of_late_keys(self, last: Queue) -> None:
+    def warn_of_late_keys(self, last_queue: Place) -> None:
         self.warnings += [
             KunturError(
                 f"{macro.name} comes after the last queue statement, so it has no effect",
                 place=macro.place,
-                remedy=f"move it above line {last.place.line}",
+                remedy=f"move it above line {last_queue.line}",
             )
             for macro in self.macros
             if macro not in self._as_last_queued
@@ -170,6 +185,10 @@ def _not_understood(statement: Statement) -> KunturError:
     return error
 
 
+def new_macros(source: str, environ: Mapping[str, str]) -> MacroTable:
+    return MacroTable(environ, built_ins=_built_ins(source))
+
+
 def _built_ins(source: str) -> dict[str, Callable[[], str]]:
     now = time.time()
     today = time.localtime(now)
@@ -186,7 +205,7 @@ def _built_ins(source: str) -> dict[str, Callable[[], str]]:
     }
 
 
-def _most_jobs(config: Config) -> int:
+def most_jobs(config: Config) -> int:
     place = config.place(LIMIT_KNOB) or Place(LIMIT_KNOB)
     limit = evaluate(config.value(LIMIT_KNOB) or "", place, LIMIT_KNOB)
     if not isinstance(limit, int) or limit < 1:

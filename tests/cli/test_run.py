@@ -7,7 +7,7 @@ import pytest
 
 from kuntur._cli.run.obstacles import Machines
 from kuntur._cli.run.summary import summary
-from kuntur._cli.run.tally import MOST_HOLDS, RELEASE_SECONDS, State, Tally
+from kuntur._client.tally import MOST_HOLDS, RELEASE_SECONDS, State, Tally
 from kuntur._job.states import JobId
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import expression

@@ -78,7 +78,7 @@ def test_htcondors_log():
     assert "GPUsUsage" not in ended
     assert by_code[EventCode.EXECUTE]["ExecuteProps"].integer("Memory") == 128
     assert by_code[EventCode.JOB_ABORTED]["Reason"] == "via condor_rm (by user alice)"
-    assert by_code[40]["EventHead"] == "Finished transferring input files"
+    assert by_code[40]["Type"] == 3
 
 
 def test_a_log_that_grows_a_byte_at_a_time(log):

@@ -1,20 +1,15 @@
 import os
 from collections.abc import Iterator
-from pathlib import Path
 
 from kuntur._cli.messages import complain, counted, warn
 from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Syntax, usage_error
 from kuntur._cli.selection import CONSTRAINT, chosen_pool, job_ref, select_jobs
 from kuntur._client.schedd import ScheddClient
 from kuntur._errors import KunturError
-from kuntur._pool.directory import PoolDirectory
-from kuntur._submit import keys, policy, resources
-from kuntur._submit.description import read_description
-from kuntur._submit.job import Job
+from kuntur._submit.edits import Edits
 from kuntur._text import excerpt
-from kuntur.classad._errors import ClassAdException
 from kuntur.classad._expr import old_expression
-from kuntur.classad._values import is_name, literal
+from kuntur.classad._values import literal
 from kuntur.v1.schedd_pb2 import ActResult, Selection
 
 SYNTAX = Syntax(
@@ -33,34 +28,14 @@ SYNTAX = Syntax(
     {**NO_DEBUG, **ONE_POOL, "dry|-run": "", "edits": "name each attribute", "forward": ""},
 )
 
-# The submit keys that stand for one attribute, whatever else the file said.
-_ATTRIBUTE_OF = {
-    "request_cpus": "RequestCpus",
-    "request_memory": "RequestMemory",
-    "request_disk": "RequestDisk",
-    "requestcpus": "RequestCpus",
-    "requestmemory": "RequestMemory",
-    "requestdisk": "RequestDisk",
-    "priority": "JobPrio",
-    "batch_name": "JobBatchName",
-    "description": "JobDescription",
-    "leave_in_queue": "LeaveJobInQueue",
-    **{
-        key: key.title().replace("_", "").replace("Subcode", "SubCode")
-        for key in keys.SUPPORTED
-        if key.startswith(("on_exit_hold", "periodic_", "allowed_"))
-        or key in ("job_lease_duration", "job_max_vacate_time")
-    },
-}
-_RULES = (resources.requests, policy.priority, policy.labels, policy.conditions, policy.durations)
-_KEYS_THAT_ARE_ATTRIBUTES = ("arguments", "environment", "rank", "requirements")
-
 
 def main(argv: list[str], prog: str) -> int:
     arguments = SYNTAX.parse(argv, prog)
     selection, words = _split(arguments, prog)
     pool = chosen_pool(arguments)
-    texts = dict(_attribute(name, value, pool) for name, value in _pairs(words, prog))
+    edits = Edits(lambda: pool.read_config(os.environ, "SUBMIT"), "command line", old_expression)
+    texts = dict(edits.attribute(name, value) for name, value in _pairs(words, prog))
+    warn(edits.warnings)
     results = ScheddClient(pool).edit(selection, texts)
     if not results:
         raise KunturError(
@@ -105,42 +80,3 @@ def _pairs(words: list[str], prog: str) -> Iterator[tuple[str, str]]:
         if not value.strip():
             raise usage_error(f"{excerpt(name)} has no value; the jobs must come first", prog)
         yield name.strip(), value
-
-
-def _attribute(name: str, value: str, pool: PoolDirectory) -> tuple[str, str]:
-    key = name.lower()
-    if key in _ATTRIBUTE_OF:
-        return _ATTRIBUTE_OF[key], _as_submitted(key, value, pool)
-    if key in keys.SUPPORTED and key not in _KEYS_THAT_ARE_ATTRIBUTES:
-        raise KunturError(
-            f"{name} is a submit key, and an attribute of that name would do nothing",
-            remedy=f"find the attribute with `kuntur q -long`, or insist with +{name}",
-        )
-    name = name[3:] if key.startswith("my.") else name.removeprefix("+")
-    if not is_name(name):
-        raise KunturError(
-            f"{excerpt(name)} cannot name an attribute", remedy="use letters, digits and _"
-        )
-    try:
-        return name, old_expression(value).text
-    except ClassAdException as error:
-        raise KunturError(
-            f"in the value of {name}, {error.cause}",
-            remedy=error.remedy or "a string is written as '\"text\"'",
-        ) from None
-
-
-def _as_submitted(key: str, value: str, pool: PoolDirectory) -> str:
-    description = read_description(
-        f"{key} = {' '.join(value.splitlines())}",
-        source="command line",
-        cwd=Path("/"),
-        environ=os.environ,
-        config=pool.read_config(os.environ, "SUBMIT"),
-        before=["executable = /bin/true"],  # Every job needs one, and it is never looked at.
-        queue="1",
-    )
-    job = Job(description.queues[0], description.context())
-    attributes = {name: text for rule in _RULES for name, text in rule(job).items()}
-    warn(job.context.warnings.values())
-    return attributes.get(_ATTRIBUTE_OF[key], "undefined")

@@ -8,10 +8,10 @@ from kuntur._cli.options import DIR, Syntax, usage_error
 from kuntur._cli.run.jobs import Jobs
 from kuntur._cli.run.progress import progress
 from kuntur._cli.run.summary import failures, summary
-from kuntur._cli.run.tally import Tally
 from kuntur._cli.submit_file import FILE_OPTIONS, named_file, read_submit_file
 from kuntur._client.connection import NoPool
 from kuntur._client.schedd import ScheddClient
+from kuntur._client.tally import Tally, site_release
 from kuntur._errors import KunturError
 from kuntur._job.states import JobStatus
 from kuntur._pool.directory import PoolDirectory, find_pool
@@ -20,7 +20,6 @@ from kuntur._rpc import user_environment
 from kuntur._submit.description import Description
 from kuntur._submit.jobs import build
 from kuntur._text import printable
-from kuntur.classad._expr import Expr, old_expression
 
 SYNTAX = Syntax(
     "FILE [KEY=VALUE ...]",
@@ -72,7 +71,7 @@ def _run(
         submission = build(description, transaction.new_cluster)
     warn(submission.warnings)
     jobs = Jobs(pool, [cluster.id for cluster in submission.clusters], is_private=is_private)
-    tally = Tally(description.jobs, _site_release(pool))
+    tally = Tally(description.jobs, site_release(pool))
     started = time.time()
     is_queued = False
     try:
@@ -97,11 +96,6 @@ def _run(
             print(printable(line))
         _settle_leftovers(jobs, tally)
     return 1 if tally.failures else 0
-
-
-def _site_release(pool: PoolDirectory) -> Expr | None:
-    text = pool.read_config(os.environ, "SCHEDD").setting("SYSTEM_PERIODIC_RELEASE").strip()
-    return old_expression(text) if text else None
 
 
 def _abandon(jobs: Jobs, interrupts: Interrupts) -> None:

@@ -8,10 +8,11 @@ from contextlib import suppress
 from kuntur._cli.run import summary
 from kuntur._cli.run.obstacles import Machines, Obstacle
 from kuntur._cli.run.progress import Progress
-from kuntur._cli.run.tally import RELEASE_SECONDS, Failure, State, Tally
-from kuntur._cli.watching import Watch, job_id
 from kuntur._client.collector import CollectorClient
+from kuntur._client.ids import job_id
 from kuntur._client.schedd import ScheddClient
+from kuntur._client.tally import RELEASE_SECONDS, Failure, State, Tally
+from kuntur._client.watching import Watch
 from kuntur._errors import KunturError
 from kuntur._job.states import JobStatus
 from kuntur._pool.directory import PoolDirectory

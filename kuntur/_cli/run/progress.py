@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Protocol
 
 from kuntur._cli.messages import complain
-from kuntur._cli.run.tally import State, Tally
+from kuntur._client.tally import State, Tally
 from kuntur._text import printable
 
 _FIRST_LINE_SECONDS = 5.0

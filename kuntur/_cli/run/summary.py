@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterator
 
 from kuntur._cli.messages import counted
-from kuntur._cli.run.tally import Failure, State, Tally
+from kuntur._client.tally import Failure, State, Tally
 from kuntur._errors import KunturError
 from kuntur._job.states import JobId
 from kuntur._job.words import job_arguments

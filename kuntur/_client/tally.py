@@ -1,13 +1,15 @@
-"""Where each job of a run stands, and when to stop waiting for one. Time is passed in."""
+"""Where each job of a submit stands, and when to stop waiting for one. Time is passed in."""
 
+import os
 import signal
 from collections import Counter
 from enum import Enum, auto
 from typing import NamedTuple
 
 from kuntur._job.states import HoldCode, JobId, JobStatus
+from kuntur._pool.directory import PoolDirectory
 from kuntur.classad._ad import Ad
-from kuntur.classad._expr import Expr, expression
+from kuntur.classad._expr import Expr, expression, old_expression
 
 # A held job whose policy is going to release it is waited for this long, and this many times.
 RELEASE_SECONDS = 600
@@ -63,6 +65,11 @@ class Tally:
         has_blocker = any(failure.is_queued for failure in self.failures.values())
         return has_blocker and self.ended == len(self._states) < self.total
 
+    def outcome(self, job_id: JobId) -> State | None:
+        """SUCCEEDED or FAILED, or None if the job has not ended."""
+        state = self._states.get(job_id)
+        return state if state in (State.SUCCEEDED, State.FAILED) else None
+
     def update(self, job_id: JobId, job: Ad, now: float) -> None:
         failure = self.failures.get(job_id)
         if self._states.get(job_id) is State.SUCCEEDED or (failure and not failure.is_queued):
@@ -88,11 +95,15 @@ class Tally:
         else:
             self.fail(job_id, _held(job))
 
-    def give_up_on_holds(self, now: float) -> None:
+    def give_up_on_holds(self, now: float) -> list[Ad]:
+        """Fail the jobs that their policy has not released in time, and return them."""
+        overdue = []
         for job_id, (since, job) in list(self._held_since.items()):
             if now - since >= RELEASE_SECONDS:
                 del self._held_since[job_id]
                 self.fail(job_id, _held(job))
+                overdue.append(job)
+        return overdue
 
     def fail(self, job_id: JobId, failure: Failure) -> None:
         """A failure is undone if the job comes back, as when someone releases it."""
@@ -114,6 +125,11 @@ class Tally:
         self.counts[state] += 1
         self._states[job_id] = state
         self.failures.pop(job_id, None)
+
+
+def site_release(pool: PoolDirectory) -> Expr | None:
+    text = pool.read_config(os.environ, "SCHEDD").setting("SYSTEM_PERIODIC_RELEASE").strip()
+    return old_expression(text) if text else None
 
 
 def _held(job: Ad) -> Failure:

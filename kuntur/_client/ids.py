@@ -1,0 +1,22 @@
+"""Job ids, from what users write and from ads."""
+
+import re
+
+from kuntur._job.states import JobId
+from kuntur.classad._ad import Ad
+from kuntur.v1.schedd_pb2 import JobRef
+
+ID_ATTRIBUTES = ("ClusterId", "ProcId")
+
+_JOB_ID = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18})?)?")
+
+
+def job_ref(word: str) -> JobRef | None:
+    """The job that `12.3` names, or the cluster that `12` does. None for any other word."""
+    if (found := _JOB_ID.fullmatch(word)) is None:
+        return None
+    return JobRef(cluster=int(found[1]), proc=int(found[2]) if found[2] else None)
+
+
+def job_id(job: Ad) -> JobId:
+    return JobId(job.integer("ClusterId"), job.integer("ProcId"))
