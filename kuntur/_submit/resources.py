@@ -72,16 +72,20 @@ def _default_requests(job: Job) -> Attributes:
 
 
 def _custom_requests(job: Job) -> Attributes:
-    attributes = {}
+    attributes: Attributes = {}
     for key, (name, _) in job.written.items():
-        if (resource := keys.custom_resource(name)) and (text := job.expression(key)):
-            attributes[f"Request{resource}"] = text
-            if near := keys.nearest(resource, ["memory", "disk"]):
-                job.warn(
-                    key,
-                    f"it asks for a custom resource named {resource}",
-                    f"did you mean request_{near}?",
-                )
+        if not (resource := keys.custom_resource(name)) or not job.text(key):
+            continue
+        near = keys.nearest(resource, ["memory", "disk"])
+        hint = f"did you mean request_{near}?"
+        try:
+            attributes |= job.expressions({key: f"Request{resource}"})
+        except KunturError as error:
+            # A size is right for the key that was meant, and only the name is wrong.
+            error.remedy = hint if near else error.remedy
+            raise
+        if near:
+            job.warn(key, f"it asks for a custom resource named {resource}", hint)
     return attributes
 
 
