@@ -1,0 +1,223 @@
+"""The job queue."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, overload
+
+from kuntur._api.arguments import (
+    Constraint,
+    JobSpec,
+    attribute_names,
+    check_is_local,
+    constraint_text,
+    row_limit,
+    selection,
+)
+from kuntur._api.config import current_pool, submit_config
+from kuntur._api.enums import JobAction, QueryOpt
+from kuntur._api.macros import ItemData
+from kuntur._api.problems import unsupported, warn, wrong_type
+from kuntur._api.result import DEFAULT_REASON, SubmitResult
+from kuntur._api.submit import Submit
+from kuntur._client.schedd import ScheddClient
+from kuntur._errors import KunturError
+from kuntur._submit.edits import Edits
+from kuntur._submit.jobs import build
+from kuntur._text import printable
+from kuntur.classad._expr import expression
+from kuntur.classad._public import ClassAd, ExprTree, text_of, wrap
+from kuntur.v1.schedd_pb2 import ActRequest, ActResult, Selection
+
+T = TypeVar("T")
+
+_ACTIONS = {
+    JobAction.Hold: ActRequest.HOLD,
+    JobAction.Release: ActRequest.RELEASE,
+    JobAction.Remove: ActRequest.REMOVE,
+    JobAction.RemoveX: ActRequest.FORCE_REMOVE,
+    JobAction.Vacate: ActRequest.VACATE,
+    JobAction.VacateFast: ActRequest.VACATE_FAST,
+}
+
+
+class Schedd:
+    """The schedd of the pool that the environment selects. Threads may share one.
+
+    `location`, if given, must be that schedd's ad, as from `Collector.locate`.
+    """
+
+    def __init__(self, location: ClassAd | None = None) -> None:
+        if location is not None and not isinstance(location, ClassAd):
+            raise wrong_type("location", "a ClassAd", location)
+        self._pool = current_pool()
+        self._client = ScheddClient(self._pool)
+        about = self._client.connection.about
+        self._user = about("user")
+        if location is not None:
+            check_is_local("the schedd at", location.get("MyAddress"), about("address"))
+
+    def __repr__(self) -> str:
+        return f"<Schedd of the pool in {self._pool.path}>"
+
+    def submit(
+        self,
+        description: Submit,
+        count: int = 0,
+        spool: bool = False,
+        itemdata: ItemData | None = None,
+        queue: str | None = None,
+    ) -> SubmitResult:
+        """Queue one cluster: all of its jobs, or none if anything is wrong.
+
+        `itemdata` or `queue` replaces the description's queue statement. A `count` other than 0
+        is the number of jobs for each item. An item is a dict of variables, or a str for `$(Item)`.
+        """
+        if not isinstance(description, Submit):
+            raise wrong_type("description", "a Submit", description)
+        if spool:
+            raise unsupported("spool=True", "files are read from where they are when a job starts")
+        if not isinstance(count, int):
+            raise wrong_type("count", "an int", count)
+        if count < 0:
+            raise ValueError("count cannot be negative")
+        if queue is not None and (count or itemdata is not None):
+            raise ValueError("queue cannot be combined with count or itemdata")
+        config = submit_config(self._pool)
+        jobs = description._describe(config, count, itemdata, queue)
+        if not jobs.jobs:
+            warn(jobs.warnings[:-1])
+            raise KunturError("this makes no jobs", remedy="check the count and the items")
+        transaction = self._client.begin_submit()
+        submission = build(jobs, transaction.new_cluster)
+        # Before the commit: a warning that is raised must not leave jobs that nobody knows of.
+        warn(submission.warnings)
+        transaction.commit(submission.clusters)
+        return SubmitResult(self._pool, submission.clusters[0], self._user)
+
+    @overload
+    def query(
+        self,
+        constraint: Constraint = ...,
+        projection: Iterable[str] | None = ...,
+        callback: None = ...,
+        limit: int = ...,
+        opts: QueryOpt = ...,
+    ) -> list[ClassAd]: ...
+
+    @overload
+    def query(
+        self,
+        constraint: Constraint = ...,
+        projection: Iterable[str] | None = ...,
+        callback: Callable[[ClassAd], T | None] = ...,
+        limit: int = ...,
+        opts: QueryOpt = ...,
+    ) -> list[T]: ...
+
+    def query(
+        self,
+        constraint: Constraint = None,
+        projection: Iterable[str] | None = None,
+        callback: Callable[[ClassAd], Any] | None = None,
+        limit: int = -1,
+        opts: QueryOpt = QueryOpt.Default,
+    ) -> list[Any]:
+        """The queued jobs, in order of id. A negative `limit` means all of them.
+
+        With a `callback`, what it returns for each job takes the job's place, unless that is None.
+        """
+        for option in QueryOpt(opts):
+            if option is not QueryOpt.DefaultMyJobsOnly:
+                raise unsupported(f"QueryOpt.{option.name}")
+        owners = [self._user] if opts & QueryOpt.DefaultMyJobsOnly else []
+        chosen = Selection(owners=owners, constraint=constraint_text(constraint))
+        names = attribute_names(projection)
+        found = self._client.query(chosen, names, row_limit(limit)) if limit else ()
+        ads = [wrap(ad) for ad in found]
+        return (
+            ads if callback is None else [each for each in map(callback, ads) if each is not None]
+        )
+
+    def history(
+        self,
+        constraint: Constraint = None,
+        projection: Iterable[str] | None = None,
+        match: int = -1,
+        since: int | str | ExprTree | None = None,
+    ) -> list[ClassAd]:
+        """The jobs that have left the queue, latest first: at most `match`, if that is positive.
+
+        The list stops short of the latest job that `since` names: a cluster, a job or a constraint.
+        """
+        chosen = Selection(constraint=constraint_text(constraint))
+        query = chosen, attribute_names(projection), row_limit(match)
+        if since is None:
+            return [wrap(ad) for ad in self._client.history(*query)]
+        return [wrap(ad) for ad in self._client.history_since(selection(since), *query)]
+
+    def act(
+        self, action: JobAction, job_spec: JobSpec, reason: str | tuple[str, int] | None = None
+    ) -> ClassAd:
+        """Act on a cluster, a job such as "12.3", a list of those, or all that pass a constraint.
+
+        The reason for a hold may come with a subcode. The ad that is returned counts the outcomes.
+        """
+        if not isinstance(action, JobAction):
+            raise wrong_type("action", "a JobAction", action)
+        if action not in _ACTIONS:
+            raise unsupported(f"JobAction.{action.name}", "use Hold and Release")
+        text, subcode = reason if isinstance(reason, tuple) else (reason, 0)
+        if subcode and action is not JobAction.Hold:
+            raise unsupported(f"a subcode for JobAction.{action.name}")
+        chosen = selection(job_spec)
+        results = self._client.act(
+            ActRequest(
+                action=_ACTIONS[action],
+                selection=chosen,
+                reason=printable(text or DEFAULT_REASON),
+                hold_subcode=int(subcode),
+            )
+        )
+        outcomes = Counter(result.outcome for result in results)
+        named = {(ref.cluster, ref.proc) for ref in chosen.ids if ref.HasField("proc")}
+        return ClassAd(
+            {
+                "TotalSuccess": outcomes[ActResult.DONE],
+                "TotalAlreadyDone": outcomes[ActResult.ALREADY_DONE],
+                "TotalBadStatus": outcomes[ActResult.WRONG_STATUS],
+                "TotalPermissionDenied": outcomes[ActResult.NOT_YOURS],
+                "TotalNotFound": len(named - {(each.cluster, each.proc) for each in results}),
+                "TotalError": outcomes[ActResult.OUTCOME_UNSPECIFIED],
+                "TotalJobAds": len(results),
+                "TotalChangedAds": outcomes[ActResult.DONE],
+            }
+        )
+
+    def edit(
+        self, job_spec: JobSpec, attr: str, value: str | float | ExprTree, flags: int = 0
+    ) -> int:
+        """Set an attribute of the jobs, and say how many were changed. A str is an expression.
+
+        `attr` may also be a submit key that `kuntur qedit` takes, such as request_memory.
+        """
+        if flags:
+            raise unsupported("flags", "leave it out: every edit is on disk before it is answered")
+        edits = Edits(lambda: submit_config(self._pool), "edit", expression)
+        name, text = edits.attribute(attr, value if isinstance(value, str) else text_of(value))
+        warn(edits.warnings)
+        results = self._client.edit(selection(job_spec), {name: text})
+        outcomes = Counter(result.outcome for result in results)
+        reasons = {
+            ActResult.WRONG_STATUS: "are running; hold them, edit them, and release them",
+            ActResult.NOT_YOURS: "belong to someone else",
+        }
+        warn(
+            KunturError(f"{name} was not set for {outcomes[outcome]:,} of the jobs, as they {why}")
+            for outcome, why in reasons.items()
+            if outcomes[outcome]
+        )
+        return outcomes[ActResult.DONE]
+
+    def reschedule(self) -> None:
+        """Check that the schedd answers. Every change already starts matching at once."""
+        self.query(projection=["ClusterId"], limit=1)
