@@ -34,7 +34,7 @@ class Found(NamedTuple):
 def read_ads(text: str) -> Iterator[tuple[int, Ad]]:
     """Each ad with the number of its first line. Raises ClassAdException on reaching a bad one."""
     if "\r" in text:
-        text = re.sub(r"\r+\n|\r", "\n", text)
+        text = re.sub(r"(?<!\r)\r++\n|\r", "\n", text)
     line, counted = 1, 0
     for start, _, ad in find_ads(text):
         line += text.count("\n", counted, start)

@@ -1,6 +1,5 @@
 """ClassAd strings are bytes. Here they are `str`, with surrogate escapes for what is not UTF-8."""
 
-import re
 from itertools import filterfalse, islice
 
 _LETTERS = dict(zip("\a\b\f\n\r\t\v", "abfnrtv", strict=True))
@@ -8,6 +7,17 @@ _OLD_CONTROLS = (*range(0x09), *range(0x0A, 0x20), *range(0x7F, 0xA0), 0x2028, 0
 # No real text has more kinds of unprintable character, and each kind takes time to escape.
 _MOST_KINDS = 1000
 _BYTES = bytes(range(256)).decode("ascii", "surrogateescape")
+
+# In order, these turn our escapes into Python's, whose decoder is quick. The byte 255 stands in for
+# each backslash that is to stay, while those of unknown escapes are dropped.
+_RESPELLINGS = (
+    (b"\xff", b"\xff377"),
+    (b"\\\\", b"\xff134"),
+    *((b"\\%c" % known, b"\xff%c" % known) for known in b"0123abfnrtv"),
+    *((b"\\%c" % digit, b"\xff0%c" % digit) for digit in b"4567"),  # two digits at most
+    (b"\\", b""),
+    (b"\xff", b"\\"),
+)
 
 
 def to_bytes(text: str) -> bytes:
@@ -68,12 +78,9 @@ def unquote(quoted: str) -> str:
     body = quoted[1:-1]
     if "\\" not in body:
         return body
-    # Python's decoder is quick, so leave only the escapes that mean the same to it. Here an
-    # unknown one stands for its character, and an octal one stops short of passing 255.
-    data = to_bytes(body).replace(rb"\\", rb"\134").replace(rb"\"", b'"')
-    data = re.sub(rb"\\(?![0-7abfnrtv])", b"", data)
-    for digit in b"4567":
-        data = data.replace(rb"\%c" % digit, rb"\0%c" % digit)
+    data = to_bytes(body)
+    for escape, respelled in _RESPELLINGS:
+        data = data.replace(escape, respelled)
     return from_bytes(data.decode("unicode_escape").encode("latin-1"))
 
 

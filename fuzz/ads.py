@@ -17,7 +17,8 @@ _SIDES, *_CASES = cases("classad")
 def seeds() -> list[bytes]:
     texts = [case["expr"] for case in _CASES]
     texts += [path.read_text() for path in sorted(DATA.glob("samples/*.ad"))]
-    for ad in (_MY, _TARGET):
+    small = [Ad({"A": text, "B": "{ A, [ c = 1.5 ] }"}) for text in texts[: len(_CASES) : 10]]
+    for ad in (_MY, _TARGET, *small):
         texts += write_old(ad), write_new(ad), write_json([ad])
     return [text.encode("utf-8", "surrogateescape") for text in texts]
 

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, partial
 from pathlib import Path
 
 from kuntur._config.catalog import INHERITED_DEFAULTS, KNOBS, BuiltIn, built_ins
@@ -128,15 +128,16 @@ def _settle_local_dir(reader: Reader, pool_folder: Path | None) -> None:
 def _read_local_sources(reader: _ConfigReader, base: Path) -> None:
     """Read LOCAL_CONFIG_DIR and LOCAL_CONFIG_FILE, and then whatever those add to the two lists."""
     seen = {str(file) for file in reader.files}
+    entries = cache(partial(_entries, base))
     while len(seen) <= MAX_INCLUDES:
         # Variables come last, yet they too can say which files to read.
         view = reader.table.copy()
         _apply_variables(view)
         config = Config(view, [], [])
-        pending = [(name, entry) for name, entry in _listed(config, base) if entry not in seen]
+        pending = next(_unread(config, entries, seen), None)
         if not pending:
             return
-        name, entry = pending[0]
+        name, entry = pending
         seen.add(entry)
         try:
             if name == "LOCAL_CONFIG_DIR":
@@ -155,13 +156,18 @@ def _read_local_sources(reader: _ConfigReader, base: Path) -> None:
     )
 
 
-def _listed(config: Config, base: Path) -> Iterator[tuple[str, str]]:
+def _unread(
+    config: Config, entries: Callable[[str, str], list[str]], seen: set[str]
+) -> Iterator[tuple[str, str]]:
     for name in ("LOCAL_CONFIG_DIR", "LOCAL_CONFIG_FILE"):
-        text = config.setting(name).strip()
-        if name == "LOCAL_CONFIG_FILE" and text.endswith("|"):
-            yield name, text
-        else:
-            yield from ((name, str(base / path)) for path in _paths(text, base))
+        listed = entries(name, config.setting(name).strip())
+        yield from ((name, entry) for entry in listed if entry not in seen)
+
+
+def _entries(base: Path, name: str, text: str) -> list[str]:
+    if name == "LOCAL_CONFIG_FILE" and text.endswith("|"):
+        return [text]
+    return [str(base / path) for path in _paths(text, base)]
 
 
 def _paths(text: str, base: Path) -> list[str]:
@@ -184,7 +190,7 @@ def _files_in(folder: Path, config: Config, warnings: list[KunturError]) -> list
         return sorted(
             file for file in folder.iterdir() if not excluded.search(file.name) and file.is_file()
         )
-    except (re.error, OverflowError, RecursionError) as error:
+    except (re.error, ValueError, OverflowError, RecursionError) as error:
         raise KunturError(
             f"{excerpt(pattern)} is not a regular expression ({printable(str(error))})",
             place=config.place("LOCAL_CONFIG_DIR_EXCLUDE_REGEXP"),

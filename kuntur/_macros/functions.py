@@ -19,7 +19,7 @@ Function = Callable[[str, Lookup, Environ], str]
 
 _FILE_FUNCTION = re.compile(r"F[fpdnxbqauwFPDNXBQAUW]*")
 _RANDOM_CALL = re.compile(r"\brandom\s*\(", re.IGNORECASE)
-_ARGUMENT_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[(){}\[\],]')
+_ARGUMENT_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\\[\\"]|[(){}\[\],]', re.DOTALL)
 _FORMAT = re.compile(
     r"(?:[^%]|%%)*%[-+ #0]{0,5}[0-9]{0,3}(?:\.[0-9]{0,3})?(?P<size>l{0,2})(?P<kind>[a-zA-Z])"
     r"(?:[^%]|%%)*"

@@ -21,7 +21,8 @@ MAX_INCLUDES = 10_000
 _ASSIGNMENT = re.compile(r"(\+?(?:[\w.]|\$\([\w.:]+\))+)\s*(@?=)\s*(.*)", re.DOTALL)
 _KEYWORD = re.compile(r"(\w*)\s*(.*)", re.DOTALL)
 _INCLUDE = re.compile(
-    r"(?P<optional>ifexists?\s*)?(?P<command>command\s*(?:into\s+(?P<cache>[^:]+))?)?:(?P<target>.*)",
+    r"(?P<optional>ifexists?\s*)?(?P<command>command\s*(?:into\s++(?P<cache>[^:]++))?)?"
+    r":(?P<target>.*)",
     re.IGNORECASE | re.DOTALL,
 )
 

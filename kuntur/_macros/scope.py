@@ -20,6 +20,13 @@ from kuntur._macros.table import MacroTable
 MAX_STEPS = 100_000
 
 
+def _too_many_steps() -> KunturError:
+    return KunturError(
+        f"the value takes more than {MAX_STEPS:,} macro substitutions",
+        remedy="look for macros that repeat each other",
+    )
+
+
 class Scope:
     """A view of a table that remembers constant values. Make a new one when the table changes.
 
@@ -64,6 +71,8 @@ class Scope:
         """Do `name = raw`. References to the name itself are replaced now, and others stay late."""
         try:
             raw = self._replace_self(name, parse(raw))
+            if raw.count("$(") > MAX_STEPS:
+                raise _too_many_steps()
             self.table.set(name, raw, place)
         except KunturError as error:
             error.place = error.place or place
@@ -120,10 +129,7 @@ class Scope:
     def _substitute(self, part: Reference | Call, depth: int) -> str:
         self._steps += 1
         if self._steps > MAX_STEPS:
-            raise KunturError(
-                f"the value takes more than {MAX_STEPS:,} macro substitutions",
-                remedy="look for macros that repeat each other",
-            )
+            raise _too_many_steps()
         if isinstance(part, Call):
             return self._call(part.function, self._expand(part.body, depth), depth)
         name = part.key or self._expand(part.name, depth - 1)

@@ -25,10 +25,12 @@ _FORMS = "write queue N, queue NAME in (A, B), queue NAMES from FILE or queue NA
 _KEYWORD = re.compile(r"(?:^|(?<=[\s,]))(in|from|matching)(?=[\s(\[]|$)", re.IGNORECASE)
 _VARIABLE = re.compile(r"\+?[A-Za-z_][A-Za-z0-9_.]*")
 _WORD = re.compile(r'(?:"[^"]*"(?![^\s,])|[^\s,]+)')
-_NUMBER = r"\s*(-?[0-9]{1,18})?\s*"
+_NUMBER = r"\s*+(-?[0-9]{1,18})?\s*+"
 _SLICE = re.compile(rf"\[{_NUMBER}:{_NUMBER}(?::{_NUMBER})?\]\s*")
 _ROW = re.compile(r"^[^\w#\n]*\w", re.MULTILINE)
 _MOST_HEADING_LINES = 100
+_LONGEST_PATTERN = 4096
+_DEEPEST_PATTERN = 100
 _QUALIFIERS = {
     "matching": re.compile(r"(files|dirs|any)\b(?=[\s(\[])\s*", re.IGNORECASE),
     "from": re.compile(r"(table)(?:\s+|(?=\())", re.IGNORECASE),
@@ -128,14 +130,15 @@ def _count(text: str) -> int:
 
 def _count_and_variables(text: str) -> tuple[int, list[str]]:
     variables: list[str] = []
+    end = len(text)
     for word in reversed(list(_WORD.finditer(text))):
         if not _VARIABLE.fullmatch(word[0]):
             break
-        variables.insert(0, word[0].replace("+", "MY."))
-        text = text[: word.start()]
+        variables.append(word[0].replace("+", "MY."))
+        end = word.start()
     if len({name.lower() for name in variables}) < len(variables):
         raise KunturError("a variable is named twice", remedy="give each column its own name")
-    return _count(text), variables
+    return _count(text[:end]), variables[::-1]
 
 
 def _options(form: str, text: str) -> tuple[str, slice, str]:
@@ -220,6 +223,11 @@ def _matches(patterns: list[Line], kind: str, cwd: Path, notices: list[KunturErr
 
 
 def _glob(pattern: str, kind: str, cwd: Path) -> Iterator[str]:
+    if len(pattern) > _LONGEST_PATTERN or pattern.count("/") > _DEEPEST_PATTERN:
+        raise KunturError(
+            f"the pattern {excerpt(pattern)} is too long",
+            remedy=f"use at most {_LONGEST_PATTERN} characters and {_DEEPEST_PATTERN} folders",
+        )
     for name in sorted(glob.glob(pattern, root_dir=cwd)):
         if not os.path.isdir(f"{cwd}/{name}" if name[0] != "/" else name):
             if kind != "dirs":

@@ -5,10 +5,14 @@ import json
 import pytest
 
 from fuzz import ads
+from kuntur._config.reader import read_config
+from kuntur._errors import KunturError
+from kuntur._macros.functions import split_arguments
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import expression
 from kuntur.classad._formats import read_ads, write_json
 from kuntur.classad._values import ERROR, literal
+from tests.submit.conftest import Folder
 
 
 @pytest.mark.parametrize(("text", "value"), [("--0", 0), ("---0", 0), ("1 - -0", 1)])
@@ -52,3 +56,45 @@ def test_a_string_of_very_many_unprintable_characters_reads_back():
 def test_escaping_is_paid_for_before_it_is_done():
     ad = Ad({"X": '{"' + "é" * 520_000 + '"}'})
     assert expression("string(X)").evaluate(ad) is ERROR
+
+
+# Each long run below took minutes while its pattern or loop was quadratic.
+RUN = 200_000
+
+
+def test_a_run_of_carriage_returns():
+    assert [line for line, _ in read_ads("\r" * RUN + "a = 1")] == [RUN + 1]
+
+
+def test_a_quote_that_is_never_closed_groups_nothing():
+    first = '"' + r"\"" * RUN
+    assert split_arguments(f"{first}, b") == [first, "b"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("include command into" + " " * RUN + "x", "is not an assignment"),
+        ("X = $(X)$(X)$(Y)\n" * 21, ":17: the value takes more than 100,000"),
+        ("LOCAL_CONFIG_DIR = .\nLOCAL_CONFIG_DIR_EXCLUDE_REGEXP = (?a)(?u)", "not a regular exp"),
+    ],
+    ids=["spaces", "doubling", "flags"],
+)
+def test_config_refusals(tmp_path, text, message):
+    (tmp_path / "pool.conf").write_text(text)
+    with pytest.raises(KunturError, match=message):
+        read_config(tmp_path / "pool.conf", {})
+
+
+@pytest.mark.parametrize(
+    ("rest", "message"),
+    [
+        ("in [" + " " * RUN + "x", "this is not a slice"),
+        ("a " * RUN + "in b", "a variable is named twice"),
+        ("matching " + "*/" * 2000, "is too long"),
+        ("matching " + "[" * RUN, "is too long"),
+    ],
+    ids=["slice", "variables", "deep", "brackets"],
+)
+def test_queue_refusals(tmp_path, rest, message):
+    assert message in Folder(tmp_path).refusal(f"shell = true\nqueue {rest}")
