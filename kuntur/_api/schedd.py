@@ -91,8 +91,10 @@ class Schedd:
         submission = build(jobs, transaction.new_cluster)
         # Before the commit: a warning that is raised must not leave jobs that nobody knows of.
         warn(submission.warnings)
-        transaction.commit(submission.clusters)
-        return SubmitResult(self._pool, submission.clusters[0], self._user)
+        site_warnings = transaction.commit(submission.clusters)
+        cluster = submission.clusters[0]
+        warn(KunturError(f"cluster {cluster.id} is queued, but: {each}") for each in site_warnings)
+        return SubmitResult(self._pool, cluster, self._user)
 
     @overload
     def query(

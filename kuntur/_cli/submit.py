@@ -66,7 +66,7 @@ def _submit(pool: PoolDirectory, description: Description, arguments: Arguments)
     clusters = submission.clusters
     # Jobs must not be queued without their ids being printed.
     with Interrupts():
-        transaction.commit(clusters)
+        site_warnings = transaction.commit(clusters)
         if arguments.has("terse"):
             _print_ranges(clusters)
         elif arguments.has("verbose") or named_file(arguments) == STANDARD_INPUT:
@@ -77,7 +77,7 @@ def _submit(pool: PoolDirectory, description: Description, arguments: Arguments)
             _print_counts(clusters, "submitted")
         sys.stdout.flush()
     # Workflow tools take the first line of either stream for the job's id.
-    warn(submission.warnings)
+    warn([*submission.warnings, *site_warnings])
 
 
 def _dry_run(destination: str, description: Description, arguments: Arguments) -> None:

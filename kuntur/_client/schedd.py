@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from kuntur._client.connection import Connection, Metadata
 from kuntur._client.ids import ID_ATTRIBUTES, job_id
+from kuntur._errors import KunturError
 from kuntur._job.states import JobId
 from kuntur._pool.directory import PoolDirectory
 from kuntur._rpc.ads import from_wire, paged, to_wire
@@ -102,17 +103,20 @@ class SubmitTransaction:
             lambda stub, auth: stub.NewCluster(request, metadata=auth)
         ).cluster
 
-    def commit(self, clusters: Sequence["Cluster"]) -> None:
+    def commit(self, clusters: Sequence["Cluster"]) -> list[KunturError]:
+        """Queue the jobs, and return the site's warnings about them."""
         pages = []
         for cluster in clusters:
             parts = [SubmitPage(cluster=cluster.id, procs=procs) for procs in paged(cluster.procs)]
             if parts:
                 parts[0].common.CopyFrom(to_wire(cluster.common))
             pages += parts
-        if pages:
-            pages[0].submit_key = self._key
-            pages[-1].last = True
-            self._connection.call(lambda stub, auth: stub.Submit(iter(pages), metadata=auth))
+        if not pages:
+            return []
+        pages[0].submit_key = self._key
+        pages[-1].last = True
+        reply = self._connection.call(lambda stub, auth: stub.Submit(iter(pages), metadata=auth))
+        return [KunturError(warning) for warning in reply.warnings]
 
 
 def _including(selection: Selection, job: JobId) -> Selection:

@@ -75,9 +75,10 @@ def _run(
     started = time.time()
     is_queued = False
     try:
-        transaction.commit(submission.clusters)
+        site_warnings = transaction.commit(submission.clusters)
         is_queued = True
         complain(f"Submitted {counted(tally.total, 'job')} to cluster {_numbers(jobs, ', ')}.")
+        warn(site_warnings)
         with progress(tally.total) as display, interrupts.allowed():
             jobs.follow(tally, display)
     except BaseException as error:
