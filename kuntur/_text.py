@@ -1,8 +1,13 @@
 """The one place that reads files which people write, and that makes their text safe to show."""
 
 import codecs
+import io
 import os
 import re
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import BinaryIO
 
 from kuntur._errors import KunturError, Place
 
@@ -23,12 +28,22 @@ _WIDE_BOMS = (  # UTF-32 comes first, as its mark starts with UTF-16's
 
 def read_text(path: str | os.PathLike[str], what: str) -> str:
     """Read and `decode` a file or a pipe. `what` names it in errors, as in "submit file"."""
-    place = Place(printable(os.fspath(path)))
+    return _read(lambda: open(path, "rb"), Place(printable(os.fspath(path))), what)
+
+
+def read_standard_input(what: str) -> str:
+    stream = sys.stdin.buffer if sys.stdin else io.BytesIO()
+    return _read(lambda: nullcontext(stream), Place("standard input"), what)
+
+
+def _read(opened: Callable[[], AbstractContextManager[BinaryIO]], place: Place, what: str) -> str:
     data = bytearray()
     try:
-        with open(path, "rb") as file:
+        with opened() as file:
             while len(data) <= MAX_FILE_BYTES and (chunk := file.read(_CHUNK_BYTES)):
                 data += chunk
+                if len(chunk) < _CHUNK_BYTES:
+                    break  # A terminal would wait for a second Ctrl-D.
     except (FileNotFoundError, NotADirectoryError, ValueError):
         raise KunturError(
             f"the {what} does not exist", place=place, remedy="check its name and folder"

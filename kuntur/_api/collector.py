@@ -7,7 +7,7 @@ from kuntur._api.arguments import Constraint, attribute_names, check_is_local, c
 from kuntur._api.config import current_pool, submit_config
 from kuntur._api.enums import AdType, DaemonType
 from kuntur._api.problems import unsupported, wrong_type
-from kuntur._cli.listing import ad_file
+from kuntur._client import ad_file
 from kuntur._client.ad_commands import INVALIDATIONS, UPDATES
 from kuntur._client.collector import CollectorClient
 from kuntur._client.schedd import ScheddClient

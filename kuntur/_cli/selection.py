@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from kuntur._cli.options import Arguments, Option
-from kuntur._client.ids import job_ref as job_ref
+from kuntur._client.ids import job_ref
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory, find_pool
 from kuntur._text import excerpt

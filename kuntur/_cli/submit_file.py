@@ -7,10 +7,10 @@ from pathlib import Path
 from kuntur._cli.messages import complain
 from kuntur._cli.options import Arguments, Option
 from kuntur._config.config import Config
-from kuntur._errors import KunturError, Place
+from kuntur._errors import KunturError
 from kuntur._rpc import user_environment
 from kuntur._submit.description import Description, read_description
-from kuntur._text import MAX_FILE_BYTES, decode, excerpt, read_text
+from kuntur._text import excerpt, read_standard_input, read_text
 
 STANDARD_INPUT = "-"
 
@@ -59,18 +59,9 @@ def _is_assignment(word: str) -> bool:
 
 
 def _read_standard_input() -> str:
-    if sys.stdin is None:
-        return ""
-    if sys.stdin.isatty():
+    if sys.stdin and sys.stdin.isatty():
         complain("No file is named, so type the submit commands here, and end with Ctrl-D.")
-    data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
-    if len(data) > MAX_FILE_BYTES:
-        raise KunturError(
-            f"the submit file is larger than {MAX_FILE_BYTES >> 20} MB",
-            place=Place("standard input"),
-            remedy="check that it is the right file, or split it",
-        )
-    return decode(data)
+    return read_standard_input("submit file")
 
 
 def _current_folder() -> Path:

@@ -3,7 +3,8 @@ from collections.abc import Iterator
 
 from kuntur._cli.messages import complain, counted, warn
 from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Syntax, usage_error
-from kuntur._cli.selection import CONSTRAINT, chosen_pool, job_ref, select_jobs
+from kuntur._cli.selection import CONSTRAINT, chosen_pool, select_jobs
+from kuntur._client.ids import job_ref
 from kuntur._client.schedd import ScheddClient
 from kuntur._errors import KunturError
 from kuntur._submit.edits import Edits

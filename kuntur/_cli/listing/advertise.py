@@ -1,37 +1,13 @@
 """`kuntur advertise`, which is also condor_advertise."""
 
-import sys
-
-from kuntur._cli.listing import ad_file
 from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Option, Syntax, nearest, usage_error
 from kuntur._cli.selection import chosen_pool
+from kuntur._client import ad_file
+from kuntur._client.ad_commands import INVALIDATIONS, TYPES, UPDATES
 from kuntur._client.collector import CollectorClient
 from kuntur._errors import KunturError
-from kuntur._text import MAX_FILE_BYTES, decode, excerpt, printable, read_text
+from kuntur._text import excerpt, printable, read_standard_input, read_text
 
-_TYPES = {
-    "STARTD": "Machine",
-    "SCHEDD": "Scheduler",
-    "SUBMITTOR": "Submitter",
-    "NEGOTIATOR": "Negotiator",
-    "COLLECTOR": "Collector",
-    "MASTER": "DaemonMaster",
-    "ACCOUNTING": "Accounting",
-    "GRID": "Grid",
-    "HAD": "HAD",
-    "LICENSE": "License",
-    "STORAGE": "Storage",
-    "CKPT_SRVR": "CkptServer",
-}
-# The type of ad that each command is for. It is empty where the ad itself says.
-_UPDATES = {f"UPDATE_{word}_AD": ad_type for word, ad_type in _TYPES.items()} | {
-    "UPDATE_STARTD_AD_WITH_ACK": "Machine",
-    "UPDATE_AD_GENERIC": "",
-}
-_INVALIDATIONS = {f"INVALIDATE_{word}_ADS": ad_type for word, ad_type in _TYPES.items()} | {
-    "INVALIDATE_ADS_GENERIC": "",
-    "INVALIDATE_AD": "",
-}
 _LACKING = ("MERGE_STARTD_AD", "UPDATE_OWN_SUBMITTOR_AD")
 
 SYNTAX = Syntax(
@@ -46,7 +22,7 @@ SYNTAX = Syntax(
     "query has no Name, it removes each slot for which the query's Requirements is true; only "
     "Requirements = true may stand for all. INVALIDATE_ADS_GENERIC and INVALIDATE_AD do the same "
     "for the query's TargetType.\n\n"
-    f"In place of STARTD, a command may have {', '.join(list(_TYPES)[1:])}.",
+    f"In place of STARTD, a command may have {', '.join(list(TYPES)[1:])}.",
     [
         Option("m|ultiple", "the file holds several ads, with blank lines between them"),
         Option("t|cp", "send over TCP (the default)"),
@@ -73,22 +49,23 @@ def main(argv: list[str], prog: str) -> int:
     word, file = [*arguments.words, *("UPDATE_AD_GENERIC", "-")[len(arguments.words) :]]
     command = _command(word, prog)
     collector = CollectorClient(chosen_pool(arguments))
-    text = _standard_input() if file == "-" else read_text(file, "ad file")
+    text = read_standard_input("ad file") if file == "-" else read_text(file, "ad file")
     label = "standard input" if file == "-" else printable(file)
     entries = ad_file.entries(text, label, multiple=arguments.has("multiple"))
     outcome = ""
-    if command in _UPDATES:
-        collector.advertise([ad_file.update(entry, _UPDATES[command]) for entry in entries])
+    if command in UPDATES:
+        collector.advertise([ad_file.update(entry, UPDATES[command]) for entry in entries])
     else:
-        calls = ad_file.invalidations(entries, _INVALIDATIONS[command])
-        outcome = f"Invalidated {_ads(sum(collector.invalidate(*call) for call in calls))}.\n"
+        calls = ad_file.invalidations(entries, INVALIDATIONS[command])
+        removed = sum(collector.invalidate(*call) for call in calls)
+        outcome = f"Invalidated {_ads(removed)}.\n"
     address = collector.connection.about("address")
     print(f"Sent {len(entries)} of {_ads(len(entries))} to {address}.\n{outcome}", end="")
     return 0
 
 
 def _command(word: str, prog: str) -> str:
-    command, known = word.upper(), [*_UPDATES, *_INVALIDATIONS]
+    command, known = word.upper(), [*UPDATES, *INVALIDATIONS]
     if command in known:
         return command
     if command in _LACKING:
@@ -98,15 +75,6 @@ def _command(word: str, prog: str) -> str:
         f"there is no command {excerpt(word)}",
         remedy=f"did you mean {close.upper()}?" if close else f"see `{prog} --help`",
     )
-
-
-def _standard_input() -> str:
-    data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if sys.stdin else b""
-    if len(data) > MAX_FILE_BYTES:
-        raise KunturError(
-            f"the ads take more than {MAX_FILE_BYTES >> 20} MB", remedy="send them in parts"
-        )
-    return decode(data)
 
 
 def _ads(count: int) -> str:

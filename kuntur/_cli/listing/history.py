@@ -1,18 +1,16 @@
 """`kuntur history`, which is also condor_history."""
 
-from collections.abc import Iterable
 from functools import partial
-from itertools import takewhile
 
 from kuntur._cli.listing import views
 from kuntur._cli.listing.jobs import HISTORY_COLUMNS
 from kuntur._cli.listing.output import emit, row_limit, screen_width
 from kuntur._cli.listing.table import attributes_read, table
-from kuntur._cli.listing.views import View, job_id
+from kuntur._cli.listing.views import View
 from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Syntax
-from kuntur._cli.selection import CONSTRAINT, all_of, chosen_pool, job_ref, select_jobs
+from kuntur._cli.selection import CONSTRAINT, all_of, chosen_pool, select_jobs
+from kuntur._client.ids import job_ref
 from kuntur._client.schedd import ScheddClient
-from kuntur.classad._ad import Ad
 from kuntur.v1.schedd_pb2 import Selection
 
 _NO_FILES = "the history is kept in the schedd's database"
@@ -60,8 +58,6 @@ SYNTAX = Syntax(
     },
 )
 
-_ID = ("ClusterId", "ProcId")
-
 
 def main(argv: list[str], prog: str) -> int:
     arguments = SYNTAX.parse(argv, prog)
@@ -74,11 +70,12 @@ def main(argv: list[str], prog: str) -> int:
     selection, since, limit = _selection(arguments), _since(arguments), row_limit(arguments)
     order = [use.name for use in arguments.given if use.name in ("forwards", "backwards")]
     schedd = ScheddClient(chosen_pool(arguments))
+    newest_first = schedd.history if since is None else partial(schedd.history_since, since)
     if order[-1:] == ["forwards"]:
-        jobs = list(_newest_first(schedd, selection, since, view, 0))[::-1]
+        jobs = list(newest_first(selection, view.projection()))[::-1]
         emit(view.write(jobs[: limit or None]))
     else:
-        emit(view.write(_newest_first(schedd, selection, since, view, limit)))
+        emit(view.write(newest_first(selection, view.projection(), limit)))
     return 0
 
 
@@ -96,24 +93,3 @@ def _since(arguments: Arguments) -> Selection | None:
         return None
     ref = job_ref(word)
     return Selection(constraint=all_of([word])) if ref is None else Selection(ids=[ref])
-
-
-def _newest_first(
-    schedd: ScheddClient, selection: Selection, since: Selection | None, view: View, limit: int
-) -> Iterable[Ad]:
-    stop = None if since is None else next(schedd.history(since, _ID, 1), None)
-    if stop is None:
-        return schedd.history(selection, view.projection(), limit)
-    jobs = schedd.history(_including(selection, stop), view.projection(*_ID), limit)
-    return takewhile(lambda job: job_id(job) != job_id(stop), jobs)
-
-
-def _including(selection: Selection, job: Ad) -> Selection:
-    """The job to stop at must be listed, even if it is not one of those asked for."""
-    cluster, proc = map(job.integer, _ID)
-    wider = Selection(ids=selection.ids, owners=selection.owners)
-    if selection.ids or selection.owners:
-        wider.ids.add(cluster=cluster, proc=proc)
-    if selection.constraint:
-        wider.constraint = f"ClusterId == {cluster} && ProcId == {proc} || ({selection.constraint})"
-    return wider

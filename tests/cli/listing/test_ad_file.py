@@ -1,6 +1,6 @@
 import pytest
 
-from kuntur._cli.listing.ad_file import entries, invalidations, update
+from kuntur._client.ad_file import entries, invalidations, update
 from kuntur._errors import KunturError
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import expression
