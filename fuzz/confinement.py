@@ -33,6 +33,7 @@ def confined(data: bytes, first: str) -> Iterator[Path]:
             # The machine's facts come from files that are out of reach.
             "kuntur._config.reader._text_of": lambda built_in: "4",
             "subprocess.Popen": _no_process,
+            "sys.stdin": None,
             **{name: _guarded(name, folder) for name in (*_LOOKS, *_READS)},
         }
         for name, replacement in replacements.items():

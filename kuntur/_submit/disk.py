@@ -7,8 +7,11 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from kuntur._errors import KunturError
+from kuntur._text import excerpt
 
 _LONGEST_NAME = 255
+_LONGEST_PATH = 4095
+_DEEPEST_PATH = 200
 _SCRIPT_HEAD = 4096
 _WIDE_SHEBANGS = tuple("\ufeff#!".encode(code) for code in ("utf-16-le", "utf-16-be"))
 # Root passes every permission check, yet cannot create files here.
@@ -86,6 +89,9 @@ class Disk:
     def check_output(self, path: str, *, may_be_folder: bool = False) -> None:
         """Refuse a file that could not be written, even after making its missing folders."""
         _check_encodable(path)
+        if path.count("/") > _DEEPEST_PATH or len(os.fsencode(path)) > _LONGEST_PATH:
+            limits = f"{_LONGEST_PATH} bytes and {_DEEPEST_PATH} folders"
+            raise _unwritable(excerpt(path), f"a path may have at most {limits}")
         if not os.access(path, os.F_OK):
             self._check_creatable(path, path)
         elif os.path.isdir(path) and not may_be_folder:

@@ -30,7 +30,7 @@ _ATTRIBUTE_OF = {
         key: key.title().replace("_", "").replace("Subcode", "SubCode")
         for key in keys.SUPPORTED
         if key.startswith(("on_exit_hold", "periodic_", "allowed_"))
-        or key in ("job_lease_duration", "job_max_vacate_time")
+        or key in ("job_lease_duration", "job_max_vacate_time", "max_job_retirement_time")
     },
 }
 _RULES = (resources.requests, policy.priority, policy.labels, policy.conditions, policy.durations)

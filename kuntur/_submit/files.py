@@ -218,21 +218,43 @@ def outputs(job: Job) -> Attributes:
     for target in moves.values():
         _check_return(job, "transfer_output_remaps", target)
 
-    listed = _transfer_list(job, "transfer_output_files")
+    listed = _sandbox_names(job, "transfer_output_files")
     # An empty list, written "", means that nothing returns. No list means that all new files do.
     if job.text("transfer_output_files"):
         attributes["TransferOutput"] = literal(",".join(listed))
     for name in listed:
-        if name.startswith("/") or ".." in name.split("/") or _URL.match(name):
-            raise job.refusal(
-                "transfer_output_files",
-                f"{excerpt(name)} is not inside the job's sandbox",
-                "name it as the job does there, and move it with transfer_output_remaps",
-            )
         target = name if job.derive(_keeps_paths) else name.rpartition("/")[2]
         if target and name not in moves and target not in moves:
             _check_return(job, "transfer_output_files", target)
     return attributes
+
+
+def checkpoints(job: Job) -> Attributes:
+    attributes = {}
+    code = job.integer("checkpoint_exit_code", 0, 255)
+    if code is not None:
+        attributes = {"SuccessCheckpointExitCode": str(code), "WantFTOnCheckpoint": "true"}
+    if job.text("transfer_checkpoint_files"):
+        if code is None and job.unquoted("when_to_transfer_output").upper() != "ON_EXIT_OR_EVICT":
+            raise job.refusal(
+                "transfer_checkpoint_files",
+                "nothing makes this job take a checkpoint",
+                "add checkpoint_exit_code, or when_to_transfer_output = ON_EXIT_OR_EVICT",
+            )
+        listed = _sandbox_names(job, "transfer_checkpoint_files")
+        attributes["TransferCheckpoint"] = literal(",".join(listed))
+    return attributes
+
+
+def _sandbox_names(job: Job, key: str) -> list[str]:
+    names = _transfer_list(job, key)
+    for name in names:
+        if name.startswith("/") or ".." in name.split("/") or _URL.match(name):
+            remedy = "name it as the job does there"
+            if key == "transfer_output_files":
+                remedy += ", and move it with transfer_output_remaps"
+            raise job.refusal(key, f"{excerpt(name)} is not inside the job's sandbox", remedy)
+    return names
 
 
 def _check_return(job: Job, key: str, target: str) -> None:

@@ -15,6 +15,8 @@ from kuntur._submit import keys
 from kuntur._submit.disk import Disk
 from kuntur._submit.queue import Item, Queue
 from kuntur._text import excerpt, printable
+from kuntur.classad._errors import ClassAdException
+from kuntur.classad._expr import expression
 
 T = TypeVar("T")
 Attributes: TypeAlias = dict[str, str]
@@ -143,8 +145,8 @@ class Job:
     def boolean(self, key: str, default: bool) -> bool:
         return self.read(key, _boolean) if self.text(key) else default
 
-    def integer(self, key: str, least: int = -(2**31)) -> int | None:
-        return self.read(key, lambda text: _integer(text, least)) if self.text(key) else None
+    def integer(self, key: str, least: int = -(2**31), most: int = 2**31 - 1) -> int | None:
+        return self.read(key, lambda text: _integer(text, least, most)) if self.text(key) else None
 
     def expression(self, key: str) -> str | None:
         return self.read(key, parse_expression).text if self.text(key) else None
@@ -152,6 +154,15 @@ class Job:
     def expressions(self, attributes: Mapping[str, str]) -> Attributes:
         """Translate keys to the attributes that they map to, leaving out those that are not set."""
         return {name: text for key, name in attributes.items() if (text := self.expression(key))}
+
+    def extended(self, key: str, whole: str) -> str:
+        """Check `whole`, which is the key's expression and more: it may now be past a limit."""
+        try:
+            expression(whole)
+        except ClassAdException as error:
+            cause = f"with the clauses that are added to it, {error.cause}"
+            raise self.refusal(key, cause, "simplify it") from None
+        return whole
 
     def unquoted(self, key: str) -> str:
         text = self.text(key)
@@ -205,13 +216,13 @@ def _boolean(text: str) -> bool:
     return value
 
 
-def _integer(text: str, least: int) -> int:
+def _integer(text: str, least: int, most: int) -> int:
     value = evaluate(text)
     if isinstance(value, float) and math.isfinite(value) and value.is_integer():
         value = int(value)
-    if type(value) is not int or not least <= value < 2**31:
+    if type(value) is not int or not least <= value <= most:
         raise KunturError(
             f"{excerpt(text)} is not a whole number in range",
-            remedy=f"write one from {least} to {2**31 - 1}",
+            remedy=f"write one from {least} to {most}",
         )
     return value

@@ -27,6 +27,8 @@ SUPPORTED: dict[str, tuple[str, ...]] = {
     "transfer_output_files": (),
     "transfer_output_remaps": (),
     "preserve_relative_paths": (),
+    "checkpoint_exit_code": ("successcheckpointexitcode",),
+    "transfer_checkpoint_files": ("transfercheckpoint",),
     "request_cpus": (),
     "request_memory": (),
     "request_disk": (),
@@ -48,6 +50,7 @@ SUPPORTED: dict[str, tuple[str, ...]] = {
     "hold": (),
     "kill_sig": (),
     "job_max_vacate_time": (),
+    "max_job_retirement_time": (),
     "job_lease_duration": (),
     "max_retries": ("jobmaxretries",),
     "retry_until": (),
@@ -93,9 +96,8 @@ UNSUPPORTED = (
     ),
     Unsupported(
         _REFUSED,
-        "checkpoint_exit_code checkpoint_destination transfer_checkpoint_files",
-        "checkpoints are not kept",
-        "have the job save its state on a shared file system, and use max_retries",
+        "checkpoint_destination",
+        "checkpoints are kept on the submit machine",
     ),
     Unsupported(
         _REFUSED,
@@ -240,7 +242,7 @@ UNSUPPORTED = (
     ),
     Unsupported(
         _IGNORED,
-        "kill_sig_timeout want_graceful_removal max_job_retirement_time",
+        "kill_sig_timeout want_graceful_removal",
         "a job that is stopped gets kill_sig, and then time to exit",
         "set that time with job_max_vacate_time",
     ),

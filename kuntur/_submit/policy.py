@@ -25,6 +25,7 @@ _DURATIONS = {
     "allowed_job_duration": "AllowedJobDuration",
     "job_lease_duration": "JobLeaseDuration",
     "job_max_vacate_time": "JobMaxVacateTime",
+    "max_job_retirement_time": "MaxJobRetirementTime",
 }
 _LIMITS = {"max_idle": "JobMaterializeMaxIdle", "max_materialize": "JobMaterializeLimit"}
 
@@ -93,7 +94,8 @@ def retries(job: Job) -> Attributes:
         f"ExitCode =?= {0 if success is None else 'JobSuccessExitCode'}",
         *(_operand(text) for text in (until, own) if text),
     ]
-    return attributes | {"OnExitRemove": " || ".join(reasons)}
+    longer = "retry_until" if len(until or "") > len(own or "") else "on_exit_remove"
+    return attributes | {"OnExitRemove": job.extended(longer, " || ".join(reasons))}
 
 
 def _operand(text: str) -> str:

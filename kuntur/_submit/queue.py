@@ -17,7 +17,7 @@ from kuntur._macros.scope import Scope
 from kuntur._macros.syntax import NAME
 from kuntur._macros.table import MacroTable
 from kuntur._submit.table import Table, listed_items, read_table
-from kuntur._text import excerpt, printable, read_text, unseen_characters
+from kuntur._text import excerpt, printable, read_standard_input, read_text, unseen_characters
 
 LIMIT_KNOB = "MAX_JOBS_PER_SUBMISSION"
 
@@ -32,7 +32,7 @@ _MOST_HEADING_LINES = 100
 _LONGEST_PATTERN = 4096
 _DEEPEST_PATTERN = 100
 _QUALIFIERS = {
-    "matching": re.compile(r"(files|dirs|any)\b(?=[\s(\[])\s*", re.IGNORECASE),
+    "matching": re.compile(r"(files?|dirs?|any)\b(?=[\s(\[])\s*", re.IGNORECASE),
     "from": re.compile(r"(table)(?:\s+|(?=\())", re.IGNORECASE),
 }
 
@@ -146,7 +146,7 @@ def _options(form: str, text: str) -> tuple[str, slice, str]:
     qualifier, chosen = "", slice(None)
     for _ in range(2):
         if form in _QUALIFIERS and not qualifier and (found := _QUALIFIERS[form].match(text)):
-            qualifier, text = found[1].lower(), text[found.end() :]
+            qualifier, text = found[1].lower().removesuffix("s"), text[found.end() :]
         elif found := _SLICE.match(text):
             chosen = slice(*(number and int(number) for number in found.groups()))
             text = text[found.end() :]
@@ -193,8 +193,9 @@ def _content(source: str, cwd: Path, macros: MacroTable) -> tuple[str, str]:
         command = source.removesuffix("|").strip()
         return command_output(command, cwd, macros.environ), f"output of {excerpt(command)}"
     source = source.strip('"')
-    path = Path("/dev/stdin") if source == "-" else cwd / source
-    return read_text(path, "list of items"), printable(source)
+    if source == "-":
+        return read_standard_input("list of items"), "standard input"
+    return read_text(cwd / source, "list of items"), printable(source)
 
 
 def _refuse_far_too_many(content: str, source: str, most_jobs: int) -> None:
@@ -230,7 +231,7 @@ def _glob(pattern: str, kind: str, cwd: Path) -> Iterator[str]:
         )
     for name in sorted(glob.glob(pattern, root_dir=cwd)):
         if not os.path.isdir(f"{cwd}/{name}" if name[0] != "/" else name):
-            if kind != "dirs":
+            if kind != "dir":
                 yield name
-        elif kind != "files":
+        elif kind != "file":
             yield name.removesuffix("/") + "/"

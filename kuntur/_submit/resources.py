@@ -14,7 +14,7 @@ from kuntur._submit.program import Universe, transfer_mode, universe
 from kuntur._submit.sizes import KILOBYTE, MEGABYTE, amount, size
 from kuntur._text import excerpt
 from kuntur.classad._expr import expression
-from kuntur.classad._values import literal, plain_value
+from kuntur.classad._values import is_name, literal, plain_value
 
 
 class _Resource(NamedTuple):
@@ -76,6 +76,8 @@ def _custom_requests(job: Job) -> Attributes:
     for key, (name, _) in job.written.items():
         if not (resource := keys.custom_resource(name)) or not job.text(key):
             continue
+        if not is_name(resource):
+            raise job.refusal(key, f"{resource} cannot name a resource", "choose another name")
         near = keys.nearest(resource, ["memory", "disk"])
         hint = f"did you mean request_{near}?"
         try:
@@ -121,7 +123,7 @@ def _gpus(job: Job) -> Attributes:
     if own:
         clauses.insert(0, f"({own})" if clauses else own)
     if clauses:
-        attributes["RequireGPUs"] = " && ".join(clauses)
+        attributes["RequireGPUs"] = job.extended("require_gpus", " && ".join(clauses))
     return attributes
 
 
@@ -152,9 +154,11 @@ def matching(job: Job) -> Attributes:
     clauses += _resource_clauses(wanted, tested)
     if job.derive(universe) is Universe.VANILLA:
         clauses += _file_clauses(job.derive(transfer_mode), tested)
+        if job.text("checkpoint_exit_code") and "hasselfcheckpointtransfers" not in tested:
+            clauses.append("TARGET.HasSelfCheckpointTransfers")
     if "CUDAVersion" in wanted and "cudamaxsupportedversion" not in tested:
         clauses.append("CUDAVersion <= TARGET.CUDAMaxSupportedVersion")
-    return {"Requirements": " && ".join(clauses) or "true"}
+    return {"Requirements": job.extended("requirements", " && ".join(clauses) or "true")}
 
 
 def preferences(job: Job) -> Attributes:
@@ -182,6 +186,8 @@ def _resource_clauses(wanted: Attributes, tested: set[str]) -> Iterator[str]:
     for key, (name, text) in found.items():
         resource = name[len("Request") :]
         if not key.startswith("request") or len(resource) < 2 or resource.startswith("_"):
+            continue
+        if not is_name(resource):  # No slot can have it, so +Request2D is just an attribute.
             continue
         value, kind = plain_value(text), resource.lower()
         # Every slot has one core, and a test of memory or disk does not replace the request's.

@@ -11,6 +11,7 @@ TEXT_RULES: tuple[Rule, ...] = (
     program.environment,
     program.kill_signal,
     files.transfer_settings,
+    files.checkpoints,
     resources.requests,
     resources.matching,
     resources.preferences,

@@ -83,3 +83,10 @@ def test_run_checks_the_file_before_it_starts_a_pool():
     status, _, err = kuntur("run a.sub")
     assert status == 1
     assert err.startswith("kuntur run: a.sub:2: there is no queue statement")
+
+
+def test_items_from_standard_input():
+    line = "submit -dry-run - executable=/bin/echo arguments=$(x) -queue 'x from -'"
+    status, out, _ = kuntur(line, "one\r\ntwo".encode("utf-16"))
+    assert status == 0
+    assert [line for line in out.split() if "Args=" in line] == ['Args="one"', 'Args="two"']

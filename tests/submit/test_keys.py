@@ -24,6 +24,20 @@ TRANSLATIONS = [
         "max_idle = 3\nmax_materialize = 9",
         {"JobMaterializeMaxIdle": "3", "JobMaterializeLimit": "9"},
     ),
+    (
+        "checkpoint_exit_code = 80 + 5\ntransfer_checkpoint_files = a, b/c",
+        {
+            "SuccessCheckpointExitCode": "85",
+            "WantFTOnCheckpoint": "true",
+            "TransferCheckpoint": '"a,b/c"',
+        },
+    ),
+    (
+        "when_to_transfer_output = ON_EXIT_OR_EVICT\nTransferCheckpoint = a",
+        {"TransferCheckpoint": '"a"', "WantFTOnCheckpoint": None},
+    ),
+    ("max_job_retirement_time = 2*60", {"MaxJobRetirementTime": "2 * 60"}),
+    ("+Request2D = 1\n+RequestError = 2", {"Request2D": "1", "RequestError": "2"}),
     ("request_cpus = undefined", {"RequestCpus": None}),
     (
         "request_memory = 1.5 GiB\nrequest_disk = 1025B",
@@ -137,7 +151,14 @@ def test_getenv(folder, getenv, expected):
         ("universe = vanila", "did you mean vanilla?"),
         ("container_image = x.sif", "do not run in containers"),
         ('+SingularityImage = "x.sif"', "do not run in containers"),
-        ("checkpoint_exit_code = 85", "checkpoints"),
+        ("checkpoint_destination = s3://b", "checkpoints"),
+        ("checkpoint_exit_code = 256", "from 0 to 255"),
+        ("transfer_checkpoint_files = a", "add checkpoint_exit_code"),
+        ("transfer_checkpoint_files = ../a\ncheckpoint_exit_code = 85", "not inside"),
+        ("request_true = 1", "cannot name a resource"),
+        pytest.param(f"requirements = {'!' * 199}A", "nested more than", id="deep"),
+        pytest.param(f"retry_until = {'!' * 199}A", "nested more than", id="deep retry"),
+        pytest.param(f"output = {'a/' * 3000}b", "200 folders", id="deep output"),
         ("DeferralTime = 5", "deferred"),
         ("concurrency_limits = db", "not enforced"),
         ("transfer_output = false", "not supported"),
@@ -258,3 +279,8 @@ def test_any_value_gives_valid_ads_or_a_refusal(folder, key, value, queue):
     else:
         outcome = [expression(text).text for ad in ads[:2] for text in ad.texts().values()]
     assert all(outcome)
+
+
+def test_a_job_that_checkpoints_needs_a_slot_that_knows_how(folder):
+    requirements = folder.ad("checkpoint_exit_code = 0").text("Requirements")
+    assert requirements.endswith(" && TARGET.HasSelfCheckpointTransfers")

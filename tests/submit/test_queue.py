@@ -21,6 +21,8 @@ def arguments(folder, text, **options):
         ("queue x matching *", ["a.dat 0", "b.dat 1", "d/ 2"]),
         ("queue x matching files [1:] *", ["b.dat 1"]),
         ("queue x matching dirs *", ["d/ 0"]),
+        ("queue x matching Dir *", ["d/ 0"]),
+        ("queue x matching file *", ["a.dat 0", "b.dat 1"]),
         ("queue x matching [b]*, *.dat", ["b.dat 0", "a.dat 1"]),
         ("queue x in (p)\nx = q\nqueue", ["p 0", "q 0"]),
         ("queue 0\nqueue x in (p)", ["p 0"]),
