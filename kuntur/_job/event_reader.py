@@ -27,7 +27,7 @@ _HEADER = re.compile(
     re.ASCII,
 )
 _END = "..."
-_FILE_TRANSFER = 40
+_SUSPENDED, _UNSUSPENDED, _FILE_TRANSFER = 10, 11, 40
 
 
 class Event(NamedTuple):
@@ -242,6 +242,10 @@ def _held(_headline: str, lines: list[str]) -> Fields:
     return {"HoldReason": "".join(lines[:1]), "HoldReasonCode": code, "HoldReasonSubCode": subcode}
 
 
+def _suspended(_headline: str, lines: list[str]) -> Fields:
+    return {"NumberOfPIDs": _number("".join(lines[:1]).partition(": ")[2])}
+
+
 def _with_reason(_headline: str, lines: list[str]) -> Fields:
     return {"Reason": lines[0]} if lines and lines[0] else {}
 
@@ -285,6 +289,8 @@ _TYPES: dict[int, tuple[str, Callable[[str, list[str]], Fields]]] = {
     EventCode.JOB_TERMINATED: ("JobTerminatedEvent", _terminated),
     EventCode.IMAGE_SIZE: ("JobImageSizeEvent", _image_size),
     EventCode.JOB_ABORTED: ("JobAbortedEvent", _with_reason),
+    _SUSPENDED: ("JobSuspendedEvent", _suspended),
+    _UNSUSPENDED: ("JobUnsuspendedEvent", lambda _headline, _lines: {}),
     EventCode.JOB_HELD: ("JobHeldEvent", _held),
     EventCode.JOB_RELEASED: ("JobReleaseEvent", _with_reason),
     _FILE_TRANSFER: ("FileTransferEvent", _file_transfer),

@@ -148,3 +148,15 @@ def test_fields_agree_with_htcondors_reader(log):
         if ours.code in list(EventCode):
             expected = {name: value for name, value in their.items() if name != "ExecuteProps"}
             assert {name: ours.fields.get(name) for name in expected} == expected
+
+
+def test_suspension(log):
+    log.write_text(
+        "010 (001.000.000) 2026-01-01 10:00:00 Job was suspended.\n"
+        "\tNumber of processes actually suspended: 3\n...\n"
+        "011 (001.000.000) 2026-01-01 10:00:05 Job was unsuspended.\n...\n"
+    )
+    stopped, resumed = (event.fields for event in read(log))
+    assert (stopped["MyType"], stopped["NumberOfPIDs"]) == ("JobSuspendedEvent", 3)
+    assert resumed["MyType"] == "JobUnsuspendedEvent"
+    assert set(stopped) - set(resumed) == {"NumberOfPIDs"}
