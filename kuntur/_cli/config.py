@@ -47,6 +47,11 @@ SYNTAX = Syntax(
 
 def main(argv: list[str], prog: str) -> int:
     arguments = SYNTAX.parse(argv, prog)
+    if len(arguments.words) > 1 and arguments.words[0].lower() == "use":
+        raise KunturError(
+            "`use CATEGORY`, which shows templates, is not supported",
+            remedy="docs/configuration.md lists them, and -summary shows what they have set",
+        )
     daemons = [use.name for use in arguments.given if use.name.upper() in DAEMONS]
     subsystem = arguments.value("subsystem") or (daemons[-1] if daemons else "TOOL")
     pool = find_pool(arguments.value("dir"), os.environ)

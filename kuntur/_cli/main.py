@@ -1,5 +1,6 @@
 """The entry point: it picks a subcommand, and turns whatever ends it into an exit status."""
 
+import codecs
 import io
 import os
 import signal
@@ -40,8 +41,11 @@ def _prepare_streams() -> None:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
         if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
             # A file name that is not UTF-8 goes out as it came in, so that scripts can use it.
-            utf8 = stream.encoding.lower() == "utf-8"
-            stream.reconfigure(errors="surrogateescape" if utf8 else "backslashreplace")
+            # ASCII only means that no locale is set, as under cron.
+            if codecs.lookup(stream.encoding).name in ("utf-8", "ascii"):
+                stream.reconfigure(encoding="utf-8", errors="surrogateescape")
+            else:
+                stream.reconfigure(errors="backslashreplace")
 
 
 def _dispatch(words: list[str]) -> int:

@@ -48,3 +48,9 @@ def test_listings(file):
     assert settings("-summary ^num_c ^start$") == ["NUM_CPUS = $(A)0"]
     assert kuntur("config -config").out == f"\t{file}\n"
     assert "is not a regular expression" in kuntur("config -dump '('").err
+
+
+def test_showing_templates_is_refused_by_name():
+    status, out, err = kuntur("condor_config_val use role")
+    assert (status, out) == (1, "")
+    assert "`use CATEGORY`" in err

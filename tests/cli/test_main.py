@@ -132,3 +132,11 @@ def test_a_signal_waits_until_it_is_allowed_and_the_next_does_not_cut_tidying_sh
             signal.raise_signal(signal.SIGINT)
             steps.append(interrupt.status)
     assert steps == ["committed", 128 + signal.SIGTERM]
+
+
+def test_without_a_locale_the_output_is_utf8(tmp_path):
+    config = tmp_path / "site.conf"
+    config.write_bytes("A = café".encode())
+    bare = {"LC_ALL": "C", "PYTHONUTF8": "0", "CONDOR_CONFIG": str(config)}
+    out = subprocess.check_output([*KUNTUR, "config", "A"], env=os.environ | bare)
+    assert out == "café\n".encode()
