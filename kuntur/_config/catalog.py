@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from kuntur import _machine
 from kuntur._config import knobs
-from kuntur._config.kinds import DAEMONS, Folder, knob
+from kuntur._config.kinds import DAEMONS, Folder, knob, knob_name
 from kuntur._version import HTCONDOR_VERSION
 
 
@@ -36,7 +36,7 @@ SETTINGS_CLASSES: list[type[Any]] = [
     *(cls for cls in vars(knobs).values() if isinstance(cls, type) and is_dataclass(cls)),
 ]
 KNOBS: dict[str, Field[Any]] = {
-    field.name.upper(): field for cls in SETTINGS_CLASSES for field in fields(cls)
+    knob_name(field): field for cls in SETTINGS_CLASSES for field in fields(cls)
 }
 SUBSYSTEMS = (*DAEMONS, "SUBMIT", "TOOL")
 

@@ -7,7 +7,7 @@ when the knob is empty. Nothing here imports pydantic: settings.py applies the c
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import Field, dataclass, field
 from pathlib import Path
 from types import NoneType
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -131,6 +131,11 @@ _PLAIN_KINDS = {
     bool: Kind("boolean", "true or false", _boolean),
     str: Kind("text", "any text", str.strip),
 }
+
+
+def knob_name(declared: Field[Any]) -> str:
+    """A final underscore lets a field stand for a knob that is a Python keyword."""
+    return declared.name.upper().rstrip("_")
 
 
 def knob(default: str, meaning: str, *, fixed: bool = False, lists: Sequence[str] = ()) -> Any:

@@ -37,6 +37,10 @@ class DaemonSettings:
         "$(FULL_HOSTNAME)",
         "Machines with the same value share a file system, so `IF_NEEDED` transfers nothing.",
     )
+    daemon_shutdown: Expression | None = knob(
+        "", "When this is true of the daemon's own ad, it stops gracefully and is not restarted."
+    )
+    daemon_shutdown_fast: Expression | None = knob("", "Likewise, but it kills its jobs at once.")
 
 
 @dataclass(frozen=True)
@@ -151,15 +155,45 @@ class StartdSettings(DaemonSettings):
     num_cpus: Count = knob("$(DETECTED_CPUS)", "The cores to offer.")
     memory: Count = knob("$(DETECTED_MEMORY)", "The memory to offer, in MB.")
     reserved_disk: Amount = knob("0", "Free space under `EXECUTE` that is not offered, in MB.")
-    start: Expression = knob("True", "Whether this machine starts a job, which is the `TARGET`.")
     startd_attrs: Names = knob(
         "", "Other knobs to publish as attributes of each slot.", lists=["{}"]
     )
-    update_interval: Seconds = knob("300", "How often free disk and load are measured afresh.")
-    claim_worklife: Amount = knob("1200", "Seconds after which a claim starts no further job.")
-    machinemaxvacatetime: Amount = knob(
-        "600", "Seconds between the soft signal and the kill, for a job that is held or removed."
+    update_interval: Seconds = knob("300", "The longest time between updates of a slot's ad.")
+    polling_interval: Seconds = knob(
+        "5", "How often the machine is probed and the policy checked, besides on each event."
     )
+    claim_worklife: Amount = knob("1200", "Seconds after which a claim starts no further job.")
+    startd_detect_gpus: bool = knob(
+        "true", "Whether to offer the GPUs that NVML finds.", fixed=True
+    )
+    console_devices: Names = knob("", "Further devices under `/dev` that count as the console.")
+    startd_noclaim_shutdown: Amount = knob(
+        "0", "Seconds without a claim after which the startd exits for good. 0 means never."
+    )
+    end_of_life: Count | None = knob(
+        "",
+        "The Unix time at which this machine goes away. It starts no job that says it needs "
+        "longer, and leaves the pool just before.",
+        fixed=True,
+    )
+    start: Expression = knob("True", "Whether a slot starts a job. In these, the job is `TARGET`.")
+    is_owner: Expression = knob(
+        "False", "Whether an unclaimed slot is its owner's, and takes none."
+    )
+    rank: Expression = knob("0", "How much the slot likes a job. A better one evicts a worse.")
+    want_suspend: Expression = knob("False", "If true `SUSPEND` is checked, and else `PREEMPT`.")
+    suspend: Expression = knob("False", "Whether to stop the job's processes for now.")
+    continue_: Expression = knob("True", "Whether to let a suspended job go on.")
+    preempt: Expression = knob("False", "Whether to evict the job, after its retirement time.")
+    want_hold: Expression = knob("False", "Like `PREEMPT`, but the job is then held.")
+    want_hold_reason: Expression | None = knob("", "Gives that hold its reason.")
+    want_hold_subcode: Expression | None = knob("", "Gives that hold its subcode.")
+    maxjobretirementtime: Expression = knob(
+        "0", "Seconds from its start, suspensions aside, for which a job is safe from eviction."
+    )
+    want_vacate: Expression = knob("True", "Whether an evicted job gets its soft signal first.")
+    machinemaxvacatetime: Expression = knob("600", "Seconds between the soft signal and the kill.")
+    kill: Expression = knob("False", "Whether to kill a vacating job before that time is up.")
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 
 from kuntur._config.catalog import KNOBS, SETTINGS_CLASSES, built_ins
-from kuntur._config.kinds import kind_of
+from kuntur._config.kinds import kind_of, knob_name
 
 _INTRODUCTION = """\
 # Knobs
@@ -20,7 +20,7 @@ def page() -> str:
     for cls in SETTINGS_CLASSES:
         rows = [
             (
-                f"`{field.name.upper()}`{' †' if field.metadata['fixed'] else ''}",
+                f"`{knob_name(field)}`{' †' if field.metadata['fixed'] else ''}",
                 kind_of(field.type).label,
                 f"`{field.metadata['default']}`" if field.metadata["default"] else "",
                 field.metadata["meaning"],

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from kuntur._config.catalog import SETTINGS_CLASSES, subsystem_of
 from kuntur._config.config import Config
-from kuntur._config.kinds import Folder, kind_of, without_none
+from kuntur._config.kinds import Folder, kind_of, knob_name, without_none
 from kuntur._errors import KunturError
 from kuntur._text import excerpt
 
@@ -31,7 +31,7 @@ _PROBLEMS = {
 def load_settings(cls: type[T], config: Config) -> T:
     """Fill a class of knobs.py. The first bad value raises a KunturError that says where it is."""
     values = {
-        field.name: _load(field.name.upper(), field.type, config)
+        field.name: _load(knob_name(field), field.type, config)
         for field in fields(cls)  # type: ignore[arg-type]
     }
     settings = cls(**values)
@@ -77,7 +77,7 @@ def _listed(settings: Any) -> Iterator[tuple[str, list[str]]]:
     for field in fields(settings):
         if forms := field.metadata.get("lists"):
             for word in getattr(settings, field.name):
-                yield field.name.upper(), [form.format(word) for form in forms]
+                yield knob_name(field), [form.format(word) for form in forms]
 
 
 @cache

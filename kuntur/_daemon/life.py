@@ -27,6 +27,9 @@ from kuntur._version import VERSION
 
 log = structlog.get_logger()
 
+# A daemon that exits with this is not restarted.
+FOR_GOOD = 99
+
 _LOG_NAMES = {"schedd": "SchedLog", "startd": "StartLog"}
 
 
@@ -42,11 +45,15 @@ class Daemon(Configured[Settings]):
         self.on_reconfig: list[Callable[[], None]] = []
         self._reconfigured = asyncio.Event()
         self.incarnation = os.urandom(8).hex()
-        # SIGTERM sets the first, and lets jobs finish what they must. SIGQUIT sets both.
+        self.exit_status = 0
+        # SIGUSR1 sets the first, and lets jobs run to their end. SIGTERM sets the second too, and
+        # evicts them. SIGQUIT sets all three, and kills them.
+        self.leaving = asyncio.Event()
         self.stopping = asyncio.Event()
         self.hurrying = asyncio.Event()
 
     def stop(self, *, fast: bool) -> None:
+        self.leaving.set()
         self.stopping.set()
         if fast:
             self.hurrying.set()
@@ -151,7 +158,7 @@ def run_daemon(
         os._exit(1)
     log.info("stopped")
     # All that matters is on disk, and gRPC's threads can hang an orderly exit.
-    os._exit(0)
+    os._exit(daemon.exit_status)
 
 
 async def _live(
@@ -161,6 +168,7 @@ async def _live(
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, lambda: daemon.stop(fast=False))
     loop.add_signal_handler(signal.SIGQUIT, lambda: daemon.stop(fast=True))
+    loop.add_signal_handler(signal.SIGUSR1, daemon.leaving.set)
     loop.add_signal_handler(signal.SIGHUP, daemon.reconfigure)
 
     def orphaned() -> None:

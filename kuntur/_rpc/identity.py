@@ -38,6 +38,7 @@ RULES: dict[str, set[Role]] = {
     "/kuntur.v1.Collector/Query": {Role.READ},
     "/kuntur.v1.Collector/Advertise": {Role.ADMIN},
     "/kuntur.v1.Collector/Invalidate": {Role.ADMIN},
+    "/kuntur.v1.Collector/Instruct": {Role.ADMIN},
     "/kuntur.v1.Execution/Control": {Role.EXECUTE},
     "/kuntur.v1.Execution/FetchInput": {Role.EXECUTE},
     "/kuntur.v1.Execution/DeliverOutput": {Role.EXECUTE},

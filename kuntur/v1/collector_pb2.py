@@ -25,33 +25,49 @@ _sym_db = _symbol_database.Default()
 from kuntur.v1 import common_pb2 as kuntur_dot_v1_dot_common__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19kuntur/v1/collector.proto\x12\tkuntur.v1\x1a\x16kuntur/v1/common.proto\"N\n\x07\x41\x64Query\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x12\n\nconstraint\x18\x02 \x01(\t\x12\x12\n\nprojection\x18\x03 \x03(\t\x12\r\n\x05limit\x18\x04 \x01(\r\"\x18\n\x07\x41\x64\x43ount\x12\r\n\x05\x63ount\x18\x01 \x01(\r\"\x8a\x01\n\x06Report\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12)\n\nattachment\x18\x02 \x01(\x0b\x32\x15.kuntur.v1.Attachment\x12$\n\x07\x63hanges\x18\x03 \x03(\x0b\x32\x13.kuntur.v1.AdChange\x12\x1d\n\x04mail\x18\x04 \x03(\x0b\x32\x0f.kuntur.v1.Mail\"h\n\nAttachment\x12%\n\x08greeting\x18\x01 \x01(\x0b\x32\x13.kuntur.v1.Greeting\x12\x0f\n\x07mailbox\x18\x02 \x01(\t\x12\x13\n\x0bincarnation\x18\x03 \x01(\t\x12\r\n\x05watch\x18\x04 \x03(\t\"t\n\x06Notice\x12%\n\x08greeting\x18\x01 \x01(\x0b\x32\x13.kuntur.v1.Greeting\x12$\n\x07\x63hanges\x18\x02 \x03(\x0b\x32\x13.kuntur.v1.AdChange\x12\x1d\n\x04mail\x18\x03 \x03(\x0b\x32\x0f.kuntur.v1.Mail\"\xb7\x01\n\x08\x41\x64\x43hange\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.kuntur.v1.AdChange.Kind\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x1a\n\x03set\x18\x04 \x01(\x0b\x32\r.kuntur.v1.Ad\x12\r\n\x05unset\x18\x05 \x03(\t\"<\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\t\n\x05WHOLE\x10\x01\x12\t\n\x05PATCH\x10\x02\x12\x08\n\x04GONE\x10\x03\"\x80\x01\n\x04Mail\x12\x11\n\trecipient\x18\x01 \x01(\t\x12\x0e\n\x06sender\x18\x02 \x01(\t\x12!\n\x05match\x18\x03 \x01(\x0b\x32\x10.kuntur.v1.MatchH\x00\x12*\n\x07outcome\x18\x04 \x01(\x0b\x32\x17.kuntur.v1.MatchOutcomeH\x00\x42\x06\n\x04\x62ody\"u\n\x05Match\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04slot\x18\x02 \x01(\t\x12\x1a\n\x03job\x18\x03 \x01(\x0b\x32\r.kuntur.v1.Ad\x12\x0e\n\x06schedd\x18\x04 \x01(\t\x12\x16\n\x0eschedd_address\x18\x05 \x01(\t\x12\x0e\n\x06ticket\x18\x06 \x01(\t\"+\n\x0cMatchOutcome\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07refusal\x18\x02 \x01(\t2\xdd\x01\n\tCollector\x12\x32\n\x06\x41ttach\x12\x11.kuntur.v1.Report\x1a\x11.kuntur.v1.Notice(\x01\x30\x01\x12\x30\n\x05Query\x12\x12.kuntur.v1.AdQuery\x1a\x11.kuntur.v1.AdPage0\x01\x12\x34\n\tAdvertise\x12\x11.kuntur.v1.AdPage\x1a\x12.kuntur.v1.AdCount(\x01\x12\x34\n\nInvalidate\x12\x12.kuntur.v1.AdQuery\x1a\x12.kuntur.v1.AdCountb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19kuntur/v1/collector.proto\x12\tkuntur.v1\x1a\x16kuntur/v1/common.proto\"N\n\x07\x41\x64Query\x12\x0c\n\x04type\x18\x01 \x01(\t\x12\x12\n\nconstraint\x18\x02 \x01(\t\x12\x12\n\nprojection\x18\x03 \x03(\t\x12\r\n\x05limit\x18\x04 \x01(\r\"\x18\n\x07\x41\x64\x43ount\x12\r\n\x05\x63ount\x18\x01 \x01(\r\"\x9c\x01\n\x06Report\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12)\n\nattachment\x18\x02 \x01(\x0b\x32\x15.kuntur.v1.Attachment\x12$\n\x07\x63hanges\x18\x03 \x03(\x0b\x32\x13.kuntur.v1.AdChange\x12\x1d\n\x04mail\x18\x04 \x03(\x0b\x32\x0f.kuntur.v1.Mail\x12\x10\n\x08\x66\x61rewell\x18\x05 \x01(\t\"h\n\nAttachment\x12%\n\x08greeting\x18\x01 \x01(\x0b\x32\x13.kuntur.v1.Greeting\x12\x0f\n\x07mailbox\x18\x02 \x01(\t\x12\x13\n\x0bincarnation\x18\x03 \x01(\t\x12\r\n\x05watch\x18\x04 \x03(\t\"\x8f\x01\n\x06Notice\x12%\n\x08greeting\x18\x01 \x01(\x0b\x32\x13.kuntur.v1.Greeting\x12$\n\x07\x63hanges\x18\x02 \x03(\x0b\x32\x13.kuntur.v1.AdChange\x12\x1d\n\x04mail\x18\x03 \x03(\x0b\x32\x0f.kuntur.v1.Mail\x12\x19\n\x11heartbeat_seconds\x18\x04 \x01(\x01\"\xb7\x01\n\x08\x41\x64\x43hange\x12&\n\x04kind\x18\x01 \x01(\x0e\x32\x18.kuntur.v1.AdChange.Kind\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x1a\n\x03set\x18\x04 \x01(\x0b\x32\r.kuntur.v1.Ad\x12\r\n\x05unset\x18\x05 \x03(\t\"<\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\t\n\x05WHOLE\x10\x01\x12\t\n\x05PATCH\x10\x02\x12\x08\n\x04GONE\x10\x03\"\xd4\x01\n\x04Mail\x12\x11\n\trecipient\x18\x01 \x01(\t\x12\x0e\n\x06sender\x18\x02 \x01(\t\x12!\n\x05match\x18\x03 \x01(\x0b\x32\x10.kuntur.v1.MatchH\x00\x12*\n\x07outcome\x18\x04 \x01(\x0b\x32\x17.kuntur.v1.MatchOutcomeH\x00\x12-\n\x0binstruction\x18\x05 \x01(\x0b\x32\x16.kuntur.v1.InstructionH\x00\x12#\n\x06\x61nswer\x18\x06 \x01(\x0b\x32\x11.kuntur.v1.AnswerH\x00\x42\x06\n\x04\x62ody\"\x85\x01\n\x05Match\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04slot\x18\x02 \x01(\t\x12\x1a\n\x03job\x18\x03 \x01(\x0b\x32\r.kuntur.v1.Ad\x12\x0e\n\x06schedd\x18\x04 \x01(\t\x12\x16\n\x0eschedd_address\x18\x05 \x01(\t\x12\x0e\n\x06ticket\x18\x06 \x01(\t\x12\x0e\n\x06\x64\x65mand\x18\x07 \x01(\t\"+\n\x0cMatchOutcome\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07refusal\x18\x02 \x01(\t\"\xde\x03\n\x0bInstruction\x12\n\n\x02id\x18\x01 \x01(\t\x12\n\n\x02\x62y\x18\x02 \x01(\t\x12\x0e\n\x06startd\x18\x03 \x01(\t\x12!\n\x06manner\x18\x04 \x01(\x0e\x32\x11.kuntur.v1.Manner\x12\x14\n\x0conly_if_idle\x18\x05 \x01(\x08\x12\x0f\n\x07\x64ry_run\x18\x06 \x01(\x08\x12/\n\x06vacate\x18\x07 \x01(\x0b\x32\x1d.kuntur.v1.Instruction.VacateH\x00\x12-\n\x05\x64rain\x18\x08 \x01(\x0b\x32\x1c.kuntur.v1.Instruction.DrainH\x00\x12:\n\x0c\x63\x61ncel_drain\x18\t \x01(\x0b\x32\".kuntur.v1.Instruction.CancelDrainH\x00\x12\x34\n\tshut_down\x18\n \x01(\x0b\x32\x1f.kuntur.v1.Instruction.ShutDownH\x00\x1a\x16\n\x06Vacate\x12\x0c\n\x04slot\x18\x01 \x01(\t\x1a?\n\x05\x44rain\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\x13\n\x0bthen_resume\x18\x02 \x01(\x08\x12\x11\n\tthen_exit\x18\x03 \x01(\x08\x1a\r\n\x0b\x43\x61ncelDrain\x1a\x1b\n\x08ShutDown\x12\x0f\n\x07restart\x18\x01 \x01(\x08\x42\x06\n\x04what\"\xcb\x01\n\x06\x41nswer\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07refusal\x18\x02 \x01(\t\x12#\n\x04jobs\x18\x03 \x03(\x0b\x32\x15.kuntur.v1.Answer.Job\x1a\x7f\n\x03Job\x12\x0c\n\x04slot\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\x11\n\tsubmitter\x18\x03 \x01(\t\x12\x13\n\x0brun_seconds\x18\x04 \x01(\x01\x12\x1f\n\x12\x65victed_in_seconds\x18\x05 \x01(\x01H\x00\x88\x01\x01\x42\x15\n\x13_evicted_in_seconds*9\n\x06Manner\x12\x0c\n\x08GRACEFUL\x10\x00\x12\x0c\n\x08PEACEFUL\x10\x01\x12\t\n\x05QUICK\x10\x02\x12\x08\n\x04\x46\x41ST\x10\x03\x32\x94\x02\n\tCollector\x12\x32\n\x06\x41ttach\x12\x11.kuntur.v1.Report\x1a\x11.kuntur.v1.Notice(\x01\x30\x01\x12\x30\n\x05Query\x12\x12.kuntur.v1.AdQuery\x1a\x11.kuntur.v1.AdPage0\x01\x12\x34\n\tAdvertise\x12\x11.kuntur.v1.AdPage\x1a\x12.kuntur.v1.AdCount(\x01\x12\x34\n\nInvalidate\x12\x12.kuntur.v1.AdQuery\x1a\x12.kuntur.v1.AdCount\x12\x35\n\x08Instruct\x12\x16.kuntur.v1.Instruction\x1a\x11.kuntur.v1.Answerb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'kuntur.v1.collector_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_MANNER']._serialized_start=1850
+  _globals['_MANNER']._serialized_end=1907
   _globals['_ADQUERY']._serialized_start=64
   _globals['_ADQUERY']._serialized_end=142
   _globals['_ADCOUNT']._serialized_start=144
   _globals['_ADCOUNT']._serialized_end=168
   _globals['_REPORT']._serialized_start=171
-  _globals['_REPORT']._serialized_end=309
-  _globals['_ATTACHMENT']._serialized_start=311
-  _globals['_ATTACHMENT']._serialized_end=415
-  _globals['_NOTICE']._serialized_start=417
-  _globals['_NOTICE']._serialized_end=533
-  _globals['_ADCHANGE']._serialized_start=536
-  _globals['_ADCHANGE']._serialized_end=719
-  _globals['_ADCHANGE_KIND']._serialized_start=659
-  _globals['_ADCHANGE_KIND']._serialized_end=719
-  _globals['_MAIL']._serialized_start=722
-  _globals['_MAIL']._serialized_end=850
-  _globals['_MATCH']._serialized_start=852
-  _globals['_MATCH']._serialized_end=969
-  _globals['_MATCHOUTCOME']._serialized_start=971
-  _globals['_MATCHOUTCOME']._serialized_end=1014
-  _globals['_COLLECTOR']._serialized_start=1017
-  _globals['_COLLECTOR']._serialized_end=1238
+  _globals['_REPORT']._serialized_end=327
+  _globals['_ATTACHMENT']._serialized_start=329
+  _globals['_ATTACHMENT']._serialized_end=433
+  _globals['_NOTICE']._serialized_start=436
+  _globals['_NOTICE']._serialized_end=579
+  _globals['_ADCHANGE']._serialized_start=582
+  _globals['_ADCHANGE']._serialized_end=765
+  _globals['_ADCHANGE_KIND']._serialized_start=705
+  _globals['_ADCHANGE_KIND']._serialized_end=765
+  _globals['_MAIL']._serialized_start=768
+  _globals['_MAIL']._serialized_end=980
+  _globals['_MATCH']._serialized_start=983
+  _globals['_MATCH']._serialized_end=1116
+  _globals['_MATCHOUTCOME']._serialized_start=1118
+  _globals['_MATCHOUTCOME']._serialized_end=1161
+  _globals['_INSTRUCTION']._serialized_start=1164
+  _globals['_INSTRUCTION']._serialized_end=1642
+  _globals['_INSTRUCTION_VACATE']._serialized_start=1503
+  _globals['_INSTRUCTION_VACATE']._serialized_end=1525
+  _globals['_INSTRUCTION_DRAIN']._serialized_start=1527
+  _globals['_INSTRUCTION_DRAIN']._serialized_end=1590
+  _globals['_INSTRUCTION_CANCELDRAIN']._serialized_start=1592
+  _globals['_INSTRUCTION_CANCELDRAIN']._serialized_end=1605
+  _globals['_INSTRUCTION_SHUTDOWN']._serialized_start=1607
+  _globals['_INSTRUCTION_SHUTDOWN']._serialized_end=1634
+  _globals['_ANSWER']._serialized_start=1645
+  _globals['_ANSWER']._serialized_end=1848
+  _globals['_ANSWER_JOB']._serialized_start=1721
+  _globals['_ANSWER_JOB']._serialized_end=1848
+  _globals['_COLLECTOR']._serialized_start=1910
+  _globals['_COLLECTOR']._serialized_end=2186
 # @@protoc_insertion_point(module_scope)

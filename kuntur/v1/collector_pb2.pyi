@@ -20,6 +20,34 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Manner:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _MannerEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Manner.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    GRACEFUL: _Manner.ValueType  # 0
+    """They have their retirement time, then the soft signal and their time to vacate."""
+    PEACEFUL: _Manner.ValueType  # 1
+    """They run to their end."""
+    QUICK: _Manner.ValueType  # 2
+    """They have the soft signal now, and their time to vacate."""
+    FAST: _Manner.ValueType  # 3
+    """They are killed now."""
+
+class Manner(_Manner, metaclass=_MannerEnumTypeWrapper):
+    """How running jobs are made to leave."""
+
+GRACEFUL: Manner.ValueType  # 0
+"""They have their retirement time, then the soft signal and their time to vacate."""
+PEACEFUL: Manner.ValueType  # 1
+"""They run to their end."""
+QUICK: Manner.ValueType  # 2
+"""They have the soft signal now, and their time to vacate."""
+FAST: Manner.ValueType  # 3
+"""They are killed now."""
+Global___Manner: _TypeAlias = Manner  # noqa: Y015
+
 @_typing.final
 class AdQuery(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
@@ -83,8 +111,11 @@ class Report(_message.Message):
     ATTACHMENT_FIELD_NUMBER: _builtins.int
     CHANGES_FIELD_NUMBER: _builtins.int
     MAIL_FIELD_NUMBER: _builtins.int
+    FAREWELL_FIELD_NUMBER: _builtins.int
     sequence: _builtins.int
     """Counts from 1 on each stream. A gap ends the stream."""
+    farewell: _builtins.str
+    """Why the daemon is leaving the pool. Its ads go at once, though the stream may stay open."""
     @_builtins.property
     def attachment(self) -> Global___Attachment:
         """In the first report only."""
@@ -100,10 +131,11 @@ class Report(_message.Message):
         attachment: Global___Attachment | None = ...,
         changes: _abc.Iterable[Global___AdChange] | None = ...,
         mail: _abc.Iterable[Global___Mail] | None = ...,
+        farewell: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attachment", b"attachment"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachment", b"attachment", "changes", b"changes", "mail", b"mail", "sequence", b"sequence"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachment", b"attachment", "changes", b"changes", "farewell", b"farewell", "mail", b"mail", "sequence", b"sequence"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -152,6 +184,9 @@ class Notice(_message.Message):
     GREETING_FIELD_NUMBER: _builtins.int
     CHANGES_FIELD_NUMBER: _builtins.int
     MAIL_FIELD_NUMBER: _builtins.int
+    HEARTBEAT_SECONDS_FIELD_NUMBER: _builtins.int
+    heartbeat_seconds: _builtins.float
+    """If set, how often the daemon must report from now on, for its ads to outlive their lifetime."""
     @_builtins.property
     def greeting(self) -> _common_pb2.Greeting:
         """In the first notice only."""
@@ -166,10 +201,11 @@ class Notice(_message.Message):
         greeting: _common_pb2.Greeting | None = ...,
         changes: _abc.Iterable[Global___AdChange] | None = ...,
         mail: _abc.Iterable[Global___Mail] | None = ...,
+        heartbeat_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["greeting", b"greeting"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "greeting", b"greeting", "mail", b"mail"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "greeting", b"greeting", "heartbeat_seconds", b"heartbeat_seconds", "mail", b"mail"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -235,6 +271,8 @@ class Mail(_message.Message):
     SENDER_FIELD_NUMBER: _builtins.int
     MATCH_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
+    INSTRUCTION_FIELD_NUMBER: _builtins.int
+    ANSWER_FIELD_NUMBER: _builtins.int
     recipient: _builtins.str
     sender: _builtins.str
     """Filled in by the collector."""
@@ -242,6 +280,10 @@ class Mail(_message.Message):
     def match(self) -> Global___Match: ...
     @_builtins.property
     def outcome(self) -> Global___MatchOutcome: ...
+    @_builtins.property
+    def instruction(self) -> Global___Instruction: ...
+    @_builtins.property
+    def answer(self) -> Global___Answer: ...
     def __init__(
         self,
         *,
@@ -249,12 +291,14 @@ class Mail(_message.Message):
         sender: _builtins.str = ...,
         match: Global___Match | None = ...,
         outcome: Global___MatchOutcome | None = ...,
+        instruction: Global___Instruction | None = ...,
+        answer: Global___Answer | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "match", b"match", "outcome", b"outcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "body", b"body", "instruction", b"instruction", "match", b"match", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "match", b"match", "outcome", b"outcome", "recipient", b"recipient", "sender", b"sender"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "body", b"body", "instruction", b"instruction", "match", b"match", "outcome", b"outcome", "recipient", b"recipient", "sender", b"sender"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["match", "outcome"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["match", "outcome", "instruction", "answer"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -272,12 +316,15 @@ class Match(_message.Message):
     SCHEDD_FIELD_NUMBER: _builtins.int
     SCHEDD_ADDRESS_FIELD_NUMBER: _builtins.int
     TICKET_FIELD_NUMBER: _builtins.int
+    DEMAND_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     slot: _builtins.str
     schedd: _builtins.str
     schedd_address: _builtins.str
     ticket: _builtins.str
     """Signed by the negotiator, for the startd to show to the schedd."""
+    demand: _builtins.str
+    """The Demand ad that the match is for. A slot that makes room for it advertises this name."""
     @_builtins.property
     def job(self) -> _common_pb2.Ad:
         """The attributes that the jobs share, of those that matter to matching."""
@@ -291,10 +338,11 @@ class Match(_message.Message):
         schedd: _builtins.str = ...,
         schedd_address: _builtins.str = ...,
         ticket: _builtins.str = ...,
+        demand: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "job", b"job", "schedd", b"schedd", "schedd_address", b"schedd_address", "slot", b"slot", "ticket", b"ticket"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["demand", b"demand", "id", b"id", "job", b"job", "schedd", b"schedd", "schedd_address", b"schedd_address", "slot", b"slot", "ticket", b"ticket"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -322,3 +370,199 @@ class MatchOutcome(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___MatchOutcome: _TypeAlias = MatchOutcome  # noqa: Y015
+
+@_typing.final
+class Instruction(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Vacate(_message.Message):
+        """Evict the jobs that are running now."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        SLOT_FIELD_NUMBER: _builtins.int
+        slot: _builtins.str
+        """One slot's, with the dynamic slots carved from it. Empty means every slot's."""
+        def __init__(
+            self,
+            *,
+            slot: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["slot", b"slot"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class Drain(_message.Message):
+        """Start no more jobs, even after a restart, until the drain is cancelled."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        REASON_FIELD_NUMBER: _builtins.int
+        THEN_RESUME_FIELD_NUMBER: _builtins.int
+        THEN_EXIT_FIELD_NUMBER: _builtins.int
+        reason: _builtins.str
+        then_resume: _builtins.bool
+        """When the last job has gone, take jobs again, or else exit for good."""
+        then_exit: _builtins.bool
+        def __init__(
+            self,
+            *,
+            reason: _builtins.str = ...,
+            then_resume: _builtins.bool = ...,
+            then_exit: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason", "then_exit", b"then_exit", "then_resume", b"then_resume"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class CancelDrain(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        def __init__(
+            self,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class ShutDown(_message.Message):
+        """Leave the pool, and exit when the last job has gone."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        RESTART_FIELD_NUMBER: _builtins.int
+        restart: _builtins.bool
+        """Ask the master to start the startd again."""
+        def __init__(
+            self,
+            *,
+            restart: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["restart", b"restart"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ID_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
+    STARTD_FIELD_NUMBER: _builtins.int
+    MANNER_FIELD_NUMBER: _builtins.int
+    ONLY_IF_IDLE_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
+    VACATE_FIELD_NUMBER: _builtins.int
+    DRAIN_FIELD_NUMBER: _builtins.int
+    CANCEL_DRAIN_FIELD_NUMBER: _builtins.int
+    SHUT_DOWN_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Filled in by the collector."""
+    by: _builtins.str
+    startd: _builtins.str
+    """The startd's name, without "slot1@"."""
+    manner: Global___Manner.ValueType
+    only_if_idle: _builtins.bool
+    """Refuse, and change nothing, if any slot is matched or claimed."""
+    dry_run: _builtins.bool
+    """Answer, and change nothing."""
+    @_builtins.property
+    def vacate(self) -> Global___Instruction.Vacate: ...
+    @_builtins.property
+    def drain(self) -> Global___Instruction.Drain: ...
+    @_builtins.property
+    def cancel_drain(self) -> Global___Instruction.CancelDrain: ...
+    @_builtins.property
+    def shut_down(self) -> Global___Instruction.ShutDown: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        by: _builtins.str = ...,
+        startd: _builtins.str = ...,
+        manner: Global___Manner.ValueType = ...,
+        only_if_idle: _builtins.bool = ...,
+        dry_run: _builtins.bool = ...,
+        vacate: Global___Instruction.Vacate | None = ...,
+        drain: Global___Instruction.Drain | None = ...,
+        cancel_drain: Global___Instruction.CancelDrain | None = ...,
+        shut_down: Global___Instruction.ShutDown | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cancel_drain", b"cancel_drain", "drain", b"drain", "shut_down", b"shut_down", "vacate", b"vacate", "what", b"what"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "cancel_drain", b"cancel_drain", "drain", b"drain", "dry_run", b"dry_run", "id", b"id", "manner", b"manner", "only_if_idle", b"only_if_idle", "shut_down", b"shut_down", "startd", b"startd", "vacate", b"vacate", "what", b"what"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_what: _TypeAlias = _typing.Literal["vacate", "drain", "cancel_drain", "shut_down"]  # noqa: Y015
+    _WhichOneofArgType_what: _TypeAlias = _typing.Literal["what", b"what"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_what) -> _WhichOneofReturnType_what | None: ...
+
+Global___Instruction: _TypeAlias = Instruction  # noqa: Y015
+
+@_typing.final
+class Answer(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Job(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        SLOT_FIELD_NUMBER: _builtins.int
+        ID_FIELD_NUMBER: _builtins.int
+        SUBMITTER_FIELD_NUMBER: _builtins.int
+        RUN_SECONDS_FIELD_NUMBER: _builtins.int
+        EVICTED_IN_SECONDS_FIELD_NUMBER: _builtins.int
+        slot: _builtins.str
+        id: _builtins.str
+        submitter: _builtins.str
+        run_seconds: _builtins.float
+        evicted_in_seconds: _builtins.float
+        """Absent if the job may run to its end."""
+        def __init__(
+            self,
+            *,
+            slot: _builtins.str = ...,
+            id: _builtins.str = ...,
+            submitter: _builtins.str = ...,
+            run_seconds: _builtins.float = ...,
+            evicted_in_seconds: _builtins.float | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["_evicted_in_seconds", b"_evicted_in_seconds", "evicted_in_seconds", b"evicted_in_seconds"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["_evicted_in_seconds", b"_evicted_in_seconds", "evicted_in_seconds", b"evicted_in_seconds", "id", b"id", "run_seconds", b"run_seconds", "slot", b"slot", "submitter", b"submitter"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        _WhichOneofReturnType__evicted_in_seconds: _TypeAlias = _typing.Literal["evicted_in_seconds"]  # noqa: Y015
+        _WhichOneofArgType__evicted_in_seconds: _TypeAlias = _typing.Literal["_evicted_in_seconds", b"_evicted_in_seconds"]  # noqa: Y015
+        def WhichOneof(self, oneof_group: _WhichOneofArgType__evicted_in_seconds) -> _WhichOneofReturnType__evicted_in_seconds | None: ...
+
+    ID_FIELD_NUMBER: _builtins.int
+    REFUSAL_FIELD_NUMBER: _builtins.int
+    JOBS_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    refusal: _builtins.str
+    """Why nothing was done, or empty."""
+    @_builtins.property
+    def jobs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Answer.Job]:
+        """The jobs that the instruction affects, or that made only_if_idle refuse."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        refusal: _builtins.str = ...,
+        jobs: _abc.Iterable[Global___Answer.Job] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "jobs", b"jobs", "refusal", b"refusal"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Answer: _TypeAlias = Answer  # noqa: Y015

@@ -56,6 +56,11 @@ class CollectorStub:
                 request_serializer=kuntur_dot_v1_dot_collector__pb2.AdQuery.SerializeToString,
                 response_deserializer=kuntur_dot_v1_dot_collector__pb2.AdCount.FromString,
                 _registered_method=True)
+        self.Instruct = channel.unary_unary(
+                '/kuntur.v1.Collector/Instruct',
+                request_serializer=kuntur_dot_v1_dot_collector__pb2.Instruction.SerializeToString,
+                response_deserializer=kuntur_dot_v1_dot_collector__pb2.Answer.FromString,
+                _registered_method=True)
 
 
 class CollectorServicer:
@@ -91,6 +96,13 @@ class CollectorServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Instruct(self, request, context):
+        """Passes an admin's command down a startd's stream, and returns its answer.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CollectorServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -113,6 +125,11 @@ def add_CollectorServicer_to_server(servicer, server):
                     servicer.Invalidate,
                     request_deserializer=kuntur_dot_v1_dot_collector__pb2.AdQuery.FromString,
                     response_serializer=kuntur_dot_v1_dot_collector__pb2.AdCount.SerializeToString,
+            ),
+            'Instruct': grpc.unary_unary_rpc_method_handler(
+                    servicer.Instruct,
+                    request_deserializer=kuntur_dot_v1_dot_collector__pb2.Instruction.FromString,
+                    response_serializer=kuntur_dot_v1_dot_collector__pb2.Answer.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -224,6 +241,33 @@ class Collector:
             '/kuntur.v1.Collector/Invalidate',
             kuntur_dot_v1_dot_collector__pb2.AdQuery.SerializeToString,
             kuntur_dot_v1_dot_collector__pb2.AdCount.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Instruct(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/kuntur.v1.Collector/Instruct',
+            kuntur_dot_v1_dot_collector__pb2.Instruction.SerializeToString,
+            kuntur_dot_v1_dot_collector__pb2.Answer.FromString,
             options,
             channel_credentials,
             insecure,

@@ -120,6 +120,7 @@ class StartdReport(_message.Message):
     STARTED_FIELD_NUMBER: _builtins.int
     PROGRESS_FIELD_NUMBER: _builtins.int
     ENDED_FIELD_NUMBER: _builtins.int
+    SUSPENSION_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def offer(self) -> Global___Offer: ...
     @_builtins.property
@@ -128,6 +129,8 @@ class StartdReport(_message.Message):
     def progress(self) -> Global___Progress: ...
     @_builtins.property
     def ended(self) -> Global___Ended: ...
+    @_builtins.property
+    def suspension(self) -> Global___Suspension: ...
     def __init__(
         self,
         *,
@@ -135,12 +138,13 @@ class StartdReport(_message.Message):
         started: Global___Started | None = ...,
         progress: Global___Progress | None = ...,
         ended: Global___Ended | None = ...,
+        suspension: Global___Suspension | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ended", b"ended", "offer", b"offer", "progress", b"progress", "report", b"report", "started", b"started"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ended", b"ended", "offer", b"offer", "progress", b"progress", "report", b"report", "started", b"started", "suspension", b"suspension"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ended", b"ended", "offer", b"offer", "progress", b"progress", "report", b"report", "started", b"started"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ended", b"ended", "offer", b"offer", "progress", b"progress", "report", b"report", "started", b"started", "suspension", b"suspension"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_report: _TypeAlias = _typing.Literal["offer", "started", "progress", "ended"]  # noqa: Y015
+    _WhichOneofReturnType_report: _TypeAlias = _typing.Literal["offer", "started", "progress", "ended", "suspension"]  # noqa: Y015
     _WhichOneofArgType_report: _TypeAlias = _typing.Literal["report", b"report"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_report) -> _WhichOneofReturnType_report | None: ...
 
@@ -201,6 +205,38 @@ class Started(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Started: _TypeAlias = Started  # noqa: Y015
+
+@_typing.final
+class Suspension(_message.Message):
+    """Sent again on each new stream."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ATTEMPT_FIELD_NUMBER: _builtins.int
+    CHANGE_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    PROCESSES_FIELD_NUMBER: _builtins.int
+    change: _builtins.int
+    """Counts this attempt's changes from 1: an odd one suspends the job, and an even one resumes it."""
+    time: _builtins.float
+    processes: _builtins.int
+    @_builtins.property
+    def attempt(self) -> Global___Attempt: ...
+    def __init__(
+        self,
+        *,
+        attempt: Global___Attempt | None = ...,
+        change: _builtins.int = ...,
+        time: _builtins.float = ...,
+        processes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "change", b"change", "processes", b"processes", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Suspension: _TypeAlias = Suspension  # noqa: Y015
 
 @_typing.final
 class Progress(_message.Message):
@@ -591,7 +627,9 @@ class OutputBatch(_message.Message):
     INTERMEDIATE_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
     intermediate: _builtins.bool
-    """In the first batch only. The files are an evicted run's, to be kept for the next run."""
+    """In the first batch only. The files are a checkpoint or an evicted run's. Once all have arrived
+    they replace those kept for the job's next run.
+    """
     @_builtins.property
     def attempt(self) -> Global___Attempt:
         """In the first batch only."""
