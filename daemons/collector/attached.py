@@ -1,5 +1,6 @@
 """The daemons that are attached to the collector, each by its one stream."""
 
+import asyncio
 import time
 from collections import deque
 
@@ -10,7 +11,7 @@ from kuntur._rpc.problems import Denied
 from kuntur._rpc.streams import Conversation, check_greeting, greeting
 from kuntur.classad._ad import Ad
 from kuntur.daemons.collector.listing import Listing
-from kuntur.v1.collector_pb2 import Attachment, Mail, Notice, Report
+from kuntur.v1.collector_pb2 import Answer, Attachment, Instruction, Mail, Notice, Report
 
 _MAX_WAITING_MAIL = 100_000
 _MAIL_PER_NOTICE = 500
@@ -40,6 +41,7 @@ class Attached(Conversation[Report, Notice]):
         self._watch = list(attachment.watch)
         self._ads: dict[AdKey, Ad] = {}
         self._mail: deque[Mail] = deque(maxlen=_MAX_WAITING_MAIL)
+        self._questions: dict[str, asyncio.Future[Answer | None]] = {}
         self._sequence = 0
         self._greeted = False
 
@@ -61,12 +63,28 @@ class Attached(Conversation[Report, Notice]):
             board.watchers[ad_type].discard(self)
         for key in self._ads:
             board.listing.disown(key, self)
+        for question in self._questions.values():
+            if not question.done():
+                question.set_result(None)
+
+    async def ask(self, instruction: Instruction) -> Answer | None:
+        """None if the stream ends first."""
+        self._questions[instruction.id] = question = asyncio.get_running_loop().create_future()
+        self._mail.append(Mail(recipient=self.peer, sender="collector", instruction=instruction))
+        self.wake()
+        try:
+            return await question
+        finally:
+            del self._questions[instruction.id]
 
     def receive(self, message: Report) -> None:
         self._sequence += 1
         if message.sequence != self._sequence:
             raise KunturError(f"report {message.sequence} came in place of {self._sequence}")
-        for change in message.changes:
+        if message.farewell:
+            for key in self._ads:
+                self._board.listing.disown(key, self)
+        for change in () if message.farewell else message.changes:
             if not self._is_daemon and change.type != "machine":
                 raise Denied("an execute node may advertise only its slots")
             key = apply_change(self._ads, change)
@@ -77,6 +95,10 @@ class Attached(Conversation[Report, Notice]):
             else:
                 self._board.listing.disown(key, self)
         for mail in message.mail:
+            if mail.HasField("answer"):
+                if (question := self._questions.get(mail.answer.id)) and not question.done():
+                    question.set_result(mail.answer)
+                continue
             if not self._is_daemon and not mail.HasField("outcome"):
                 raise Denied("an execute node may send only the outcomes of matches")
             mail.sender = self.peer

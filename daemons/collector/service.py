@@ -1,6 +1,7 @@
 """The collector's RPCs."""
 
 import asyncio
+import os
 import time
 
 import structlog
@@ -16,7 +17,7 @@ from kuntur._rpc.server import Call, Server
 from kuntur.classad._ad import Ad
 from kuntur.daemons.collector.attached import Attached, Switchboard
 from kuntur.v1 import collector_pb2
-from kuntur.v1.collector_pb2 import AdCount, AdQuery, Notice, Report
+from kuntur.v1.collector_pb2 import AdCount, AdQuery, Answer, Instruction, Notice, Report
 from kuntur.v1.common_pb2 import AdPage
 
 log = structlog.get_logger()
@@ -37,6 +38,7 @@ class CollectorService:
                 "Query": self._query,
                 "Advertise": self._advertise,
                 "Invalidate": self._invalidate,
+                "Instruct": self._instruct,
             },
         )
 
@@ -102,3 +104,12 @@ class CollectorService:
         for key in keys:
             self.listing.remove(key)
         return AdCount(count=len(keys))
+
+    async def _instruct(self, instruction: Instruction, call: Call[Instruction, Answer]) -> Answer:
+        name = instruction.startd
+        if (startd := self._board.mailboxes.get(f"startd/{name}")) is None:
+            raise KunturError(f"no startd named {name!r} is in the pool")
+        instruction.id, instruction.by = os.urandom(8).hex(), call.caller.name
+        if (answer := await startd.ask(instruction)) is None:
+            raise KunturError(f"the startd {name} went away before it answered")
+        return answer

@@ -41,12 +41,15 @@ class CollectorLink:
             greeting=greeting(), mailbox=self.mailbox, incarnation=daemon.incarnation, watch=watch
         )
         self.published: dict[AdKey, Callable[[], Ad]] = {}
+        self.farewell = ""
         self._pool = daemon.pool
         self._credentials = credentials_for(daemon, Service.COLLECTOR)
         self._stream: _Stream | None = None
 
     def publish(self, key: AdKey, describe: Callable[[], Ad], *, urgent: bool = True) -> None:
         """Say that an ad has changed. `describe` builds a new one when it is about to be sent."""
+        if self.farewell:
+            return
         self.published[key] = describe
         if self._stream:
             self._stream.mark(key, urgent)
@@ -54,6 +57,13 @@ class CollectorLink:
     def withdraw(self, key: AdKey) -> None:
         if self.published.pop(key, None) and self._stream:
             self._stream.mark(key, urgent=True)
+
+    def say_farewell(self, reason: str) -> None:
+        """Leave the pool: every ad goes at once, and none is published again. Mail still flows."""
+        self.farewell = self.farewell or reason
+        self.published.clear()
+        if self._stream:
+            self._stream.wake()
 
     def send(self, mail: Mail) -> None:
         if self._stream:
@@ -123,7 +133,9 @@ class _Stream(Conversation[Notice, Report]):
             self._routine.cancel()
             self._routine = None
         self._sequence += 1
-        report = Report(sequence=self._sequence, changes=self._feed.next_page())
+        report = Report(
+            sequence=self._sequence, changes=self._feed.next_page(), farewell=self._link.farewell
+        )
         if self._sequence == 1:
             report.attachment.CopyFrom(self._link.attachment)
         if not self._feed.behind:
