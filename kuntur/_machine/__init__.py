@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-_ROOT = Path("/")
+ROOT = Path("/")
 _ARCHES = {"x86_64": "X86_64", "amd64": "X86_64", "i386": "INTEL", "i686": "INTEL"}
 
 
-def cpus(root: Path = _ROOT) -> int:
+def cpus(root: Path = ROOT) -> int:
     """Whole cores that we may keep busy, and at least one."""
     has_affinity = hasattr(os, "sched_getaffinity")
     limits = [len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1]
@@ -23,8 +23,8 @@ def cpus(root: Path = _ROOT) -> int:
     return max(1, min(limits))
 
 
-def memory_mb(root: Path = _ROOT) -> int:
-    total = re.search(r"^MemTotal:\s*(\d+) kB", _read(root / "proc/meminfo"), re.MULTILINE)
+def memory_mb(root: Path = ROOT) -> int:
+    total = re.search(r"^MemTotal:\s*(\d+) kB", read(root / "proc/meminfo"), re.MULTILINE)
     if total:
         limits = [int(total[1]) * 1024]
     else:
@@ -32,7 +32,7 @@ def memory_mb(root: Path = _ROOT) -> int:
     for folder in _cgroups("memory", root):
         limits += _numbers(folder, "memory.max", "memory.high", "memory.limit_in_bytes")
         # On v1, this covers the ancestors that a container cannot see.
-        inherited = re.findall(r"hierarchical_memory_limit (\d+)", _read(folder / "memory.stat"))
+        inherited = re.findall(r"hierarchical_memory_limit (\d+)", read(folder / "memory.stat"))
         limits += map(int, inherited)
     return min(limits) >> 20
 
@@ -61,13 +61,13 @@ def opsys() -> str:
 def _cgroups(controller: str, root: Path) -> Iterator[Path]:
     """The folders of our cgroup and of its visible ancestors, under v1 and under v2."""
     ours = {}  # by the type of file system
-    for line in _read(root / "proc/self/cgroup").splitlines():
+    for line in read(root / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers:
             ours["cgroup2"] = PurePosixPath(path)
         elif controller in controllers.split(","):
             ours["cgroup"] = PurePosixPath(path)
-    for line in _read(root / "proc/self/mountinfo").split("\n"):
+    for line in read(root / "proc/self/mountinfo").split("\n"):
         mount, _, file_system = line.partition(" - ")
         kind, options = file_system.partition(" ")[0], file_system.rpartition(" ")[2]
         if kind not in ours or (kind == "cgroup" and controller not in options.split(",")):
@@ -86,11 +86,12 @@ def _unescape(field: str) -> str:
 
 def _numbers(folder: Path, *names: str) -> list[int]:
     """The numbers in these files. "max" and "-1", which mean no limit, are left out."""
-    words = [word for name in names for word in _read(folder / name).split()]
+    words = [word for name in names for word in read(folder / name).split()]
     return [int(word) for word in words if word.isdecimal()]
 
 
-def _read(path: Path) -> str:
+def read(path: Path) -> str:
+    """The text of a file, which is empty if it cannot be read."""
     try:
         return os.fsdecode(path.read_bytes())
     except OSError:
