@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from kuntur import _machine
 from kuntur._config import knobs
+from kuntur._config.families import StartdListSettings
 from kuntur._config.kinds import DAEMONS, Folder, knob, knob_name
 from kuntur._version import HTCONDOR_VERSION
 
@@ -34,6 +35,7 @@ class SourceSettings:
 SETTINGS_CLASSES: list[type[Any]] = [
     SourceSettings,
     *(cls for cls in vars(knobs).values() if isinstance(cls, type) and is_dataclass(cls)),
+    StartdListSettings,
 ]
 KNOBS: dict[str, Field[Any]] = {
     knob_name(field): field for cls in SETTINGS_CLASSES for field in fields(cls)
@@ -45,8 +47,7 @@ INHERITED_DEFAULTS = {"COLLECTOR_HOST": "$(CONDOR_HOST)"}
 
 
 def subsystem_of(cls: type) -> str | None:
-    name = cls.__name__.removesuffix("Settings").upper()
-    return name if name in SUBSYSTEMS else None
+    return next((name for name in SUBSYSTEMS if cls.__name__.upper().startswith(name)), None)
 
 
 class BuiltIn(NamedTuple):

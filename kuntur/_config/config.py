@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from kuntur._config.catalog import KNOBS, built_ins
+from kuntur._config.families import FAMILIES
 from kuntur._config.kinds import split_list
 from kuntur._errors import KunturError, Place
 from kuntur._macros.scope import Scope
@@ -60,7 +61,7 @@ class Config:
         return sorted({name.lower(): name for name in names}.values(), key=str.lower)
 
     def used_names(self) -> set[str]:
-        """The names, in lower case, that are used as macros or listed by a knob."""
+        """The names, in lower case, that are used as macros, listed by a knob, or in a family."""
         listed: set[str] = set()
         for macro in self._table:
             # Expansion finds the names that are put together, as in $(LIMIT_$(KIND)).
@@ -69,6 +70,9 @@ class Config:
                 if value and (knob := KNOBS.get(macro.name.upper().rpartition(".")[2])):
                     forms, words = knob.metadata["lists"], split_list(value)
                     listed.update(form.format(word).lower() for form in forms for word in words)
+        for family in FAMILIES:
+            with suppress(KunturError):
+                listed.update(name.lower() for name in family.members(self))
         return listed | self._table.used
 
     def unknown_knobs(self, used_elsewhere: Iterable[str] = ()) -> list[KunturError]:

@@ -6,6 +6,7 @@ when the knob is empty. Nothing here imports pydantic: settings.py applies the c
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import Field, dataclass, field
 from pathlib import Path
@@ -17,6 +18,8 @@ from kuntur._macros.expressions import evaluate, parse_expression, truth
 from kuntur._text import excerpt
 
 DAEMONS = ("MASTER", "COLLECTOR", "NEGOTIATOR", "SCHEDD", "STARTD")
+
+PLACEHOLDER = re.compile(r"<\w+>")  # in the name of a family's knob
 
 _LARGEST = 2**63 - 1
 _SIZE = re.compile(r"(.*[0-9)])\s*(?:([KMGT])(?:i?B)?|B)", re.IGNORECASE)
@@ -87,11 +90,59 @@ def _expression(text: str) -> str:
     return parse_expression(text.strip()).text
 
 
-def _folder(text: str) -> Path:
+def _absolute_path(text: str) -> Path:
     path = Path(text.lstrip())
     if not path.is_absolute():
         raise ValueError("is not an absolute path")
     return path
+
+
+def _identifiers(text: str) -> tuple[str, ...]:
+    names = _names(text)
+    for name in names:
+        if not re.fullmatch(r"\w+", name):
+            raise ValueError(f"lists {excerpt(name)}, which cannot be part of an attribute's name")
+    return names
+
+
+def _duration(text: str) -> float:
+    if match := re.fullmatch(r"(.*[0-9)])\s*([smh])", text.strip(), re.IGNORECASE):
+        return _number(match[1]) * {"s": 1, "m": 60, "h": 3600}[match[2].lower()]
+    return _number(text)
+
+
+def _inventory(text: str) -> int | tuple[str, ...]:
+    try:
+        quantity = _number(text)
+    except ValueError:
+        return _ids(text)
+    if not 0 <= quantity <= _LARGEST or quantity != int(quantity):
+        raise ValueError("is not a whole number of 0 or more")
+    return int(quantity)
+
+
+def _ids(text: str) -> tuple[str, ...]:
+    if re.fullmatch(r"\s*[0-9.]+\s*[KMGT](i?B)?\s*", text, re.IGNORECASE):
+        raise ValueError("has a unit")
+    ids = split_list(text)
+    for word, times in Counter(ids).items():
+        if not re.fullmatch(r"[\w/][\w.:/@-]*", word, re.ASCII):
+            raise ValueError(f"lists {excerpt(word)}, which is not an id")
+        if times > 1:
+            raise ValueError(f"lists {excerpt(word)} more than once")
+    return tuple(ids)
+
+
+def _arguments(text: str) -> tuple[str, ...]:
+    from kuntur._job.words import written_arguments
+
+    return tuple(written_arguments(text.strip()))
+
+
+def _environment(text: str) -> dict[str, str]:
+    from kuntur._job.words import written_environment
+
+    return written_environment(text.strip())
 
 
 def _whole(label: str, least: int, most: int = _LARGEST) -> Kind:
@@ -125,7 +176,49 @@ Daemons = Annotated[
     tuple[str, ...], Kind("daemons", f"some of {', '.join(DAEMONS)}", _daemons, {"min_length": 1})
 ]
 Expression = Annotated[str, Kind("expression", "a ClassAd expression", _expression)]
-Folder = Annotated[Path, Kind("folder", "a path that starts with /, with no quotes", _folder)]
+Folder = Annotated[
+    Path, Kind("folder", "a path that starts with /, with no quotes", _absolute_path)
+]
+Program = Annotated[
+    Path, Kind("program", "a path that starts with /, with no quotes", _absolute_path)
+]
+Identifier = Annotated[
+    str,
+    Kind(
+        "identifier",
+        "letters, digits and _, with no digit first",
+        str.strip,
+        {"pattern": "^[A-Za-z_][A-Za-z0-9_]*$"},
+    ),
+]
+Identifiers = Annotated[
+    tuple[str, ...],
+    Kind(
+        "identifiers", "words of letters, digits and _, separated by commas or spaces", _identifiers
+    ),
+]
+Duration = Annotated[
+    float,
+    Kind(
+        "duration",
+        "a number of seconds, or a time such as 0.5s, 5m or 1h",
+        _duration,
+        {"ge": 0, "le": 10**9},
+    ),
+]
+Inventory = Annotated[
+    int | tuple[str, ...],
+    Kind(
+        "inventory", "a whole number with no unit, or ids separated by commas or spaces", _inventory
+    ),
+]
+Arguments = Annotated[
+    tuple[str, ...], Kind("arguments", "words, as in a submit file's `arguments`", _arguments)
+]
+Environment = Annotated[
+    dict[str, str],
+    Kind("environment", "variables, as in a submit file's `environment`", _environment),
+]
 
 _PLAIN_KINDS = {
     bool: Kind("boolean", "true or false", _boolean),
@@ -133,18 +226,30 @@ _PLAIN_KINDS = {
 }
 
 
-def knob_name(declared: Field[Any]) -> str:
+def knob_name(declared: Field[Any], word: str = "") -> str:
     """A final underscore lets a field stand for a knob that is a Python keyword."""
-    return declared.name.upper().rstrip("_")
+    name: str = declared.metadata.get("name") or declared.name.upper().rstrip("_")
+    return PLACEHOLDER.sub(lambda _: word, name) if word else name
 
 
-def knob(default: str, meaning: str, *, fixed: bool = False, lists: Sequence[str] = ()) -> Any:
+def knob(
+    default: str, meaning: str, *, fixed: bool = False, lists: Sequence[str] = (), name: str = ""
+) -> Any:
     """Declare a field as the knob of the same name. The default is text in the config language.
 
     A reconfig leaves a `fixed` knob as it was. If a knob's words name further knobs, which are
     expressions, `lists` has the forms of their names, such as "RULE_{}" and "RULE_{}_REASON".
+    A knob of a family has a `name` with a placeholder, such as "SLOT_TYPE_<n>".
     """
-    return field(metadata={"default": default, "meaning": meaning, "fixed": fixed, "lists": lists})
+    return field(
+        metadata={
+            "default": default,
+            "meaning": meaning,
+            "fixed": fixed,
+            "lists": lists,
+            "name": name,
+        }
+    )
 
 
 def without_none(annotation: Any) -> Any:

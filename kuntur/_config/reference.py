@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 
-from kuntur._config.catalog import KNOBS, SETTINGS_CLASSES, built_ins
+from kuntur._config.catalog import SETTINGS_CLASSES, built_ins
+from kuntur._config.families import FAMILIES
 from kuntur._config.kinds import kind_of, knob_name
 
 _INTRODUCTION = """\
@@ -17,7 +18,8 @@ _INTRODUCTION = """\
 
 def page() -> str:
     sections = [_INTRODUCTION]
-    for cls in SETTINGS_CLASSES:
+    classes = [*SETTINGS_CLASSES, *(family.settings for family in FAMILIES)]
+    for cls in classes:
         rows = [
             (
                 f"`{knob_name(field)}`{' †' if field.metadata['fixed'] else ''}",
@@ -29,7 +31,8 @@ def page() -> str:
             if field.name in cls.__annotations__  # not inherited
         ]
         sections.append(_section(str(cls.__doc__), ("Knob", "Type", "Default", "Meaning"), rows))
-    kinds = {kind.label: kind.wanted for kind in (kind_of(field.type) for field in KNOBS.values())}
+    used = (kind_of(field.type) for cls in classes for field in fields(cls))
+    kinds = {kind.label: kind.wanted for kind in used}
     types = [(label, wanted) for label, wanted in sorted(kinds.items()) if label != wanted]
     sections.append(_section("Types", ("Type", "Value"), types))
     macros = [(f"`{name}`", built_in.meaning) for name, built_in in built_ins().items()]

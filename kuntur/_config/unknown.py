@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 from kuntur._config import htcondor_knobs
 from kuntur._config.catalog import KNOBS, SUBSYSTEMS, built_ins
+from kuntur._config.families import CRON_JOBS, FAMILIES
 from kuntur._errors import KunturError
 from kuntur._macros.table import Macro, MacroTable
 
@@ -36,8 +37,17 @@ def _warning(macro: Macro, known: set[str], table: MacroTable) -> KunturError | 
             "has no effect, as its prefix is no subsystem of Kuntur",
             f"use one of {', '.join(SUBSYSTEMS)}",
         )
-    if name in known or htcondor_knobs.AS_KUNTUR_BEHAVES.get(name) == macro.raw.lower():
+    if name in known:
         return None
+    for family in FAMILIES:
+        if word := family.word_in(name):
+            return warn(
+                f"has no effect, as {family.listed_by} does not list {word}", "add it to the list"
+            )
+    if name.startswith("STARTD_CRON_"):
+        ours = [other for other in known if CRON_JOBS.word_in(other)] + [CRON_JOBS.listed_by]
+        nearest = get_close_matches(name, ours, n=1, cutoff=0)[0]
+        return warn("has no effect in Kuntur", f"remove it; the nearest knob is {nearest}")
     is_typo = name not in htcondor_knobs.NAMES and get_close_matches(name, KNOBS, cutoff=0.85)
     if not is_typo and (name in htcondor_knobs.NAMES or htcondor_knobs.FAMILIES.fullmatch(name)):
         return warn("is an HTCondor knob that has no effect in Kuntur", "remove it")

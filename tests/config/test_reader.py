@@ -108,7 +108,8 @@ def test_other_templates_are_refused(read, use, message):
         ("USE_SHARED_PORT = true", "is an HTCondor knob that has no effect"),
         ("SEC_DEFAULT_ENCRYPTION = REQUIRED", "is an HTCondor knob that has no effect"),
         ("CONDOR_HOST = cm.example.org", "is an HTCondor knob that has no effect"),
-        ("use FEATURE : PartitionableSlot(1, 75%)", "SLOT_TYPE_1 is an HTCondor knob"),
+        ("SLOT_TYPE_1_BACKFILL = true", "is an HTCondor knob that has no effect"),
+        ("MACHINE_RESOURCE_INVENTORY_GPUs = x", "is an HTCondor knob that has no effect"),
     ],
 )
 def test_a_name_with_no_effect_gets_a_warning(read, text, message):

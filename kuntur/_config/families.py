@@ -1,0 +1,155 @@
+"""The knobs of slots and cron scripts, most of which have a number or a word in their names."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from kuntur._config.kinds import (
+    PLACEHOLDER,
+    Amount,
+    Arguments,
+    Count,
+    Duration,
+    Environment,
+    Folder,
+    Identifier,
+    Identifiers,
+    Inventory,
+    Program,
+    knob,
+    knob_name,
+    split_list,
+)
+
+if TYPE_CHECKING:
+    from kuntur._config.config import Config
+
+
+@dataclass(frozen=True)
+class StartdListSettings:
+    """Startd: slots, resources and scripts"""
+
+    num_slots: Count | None = knob(
+        "",
+        "Divides the machine into this many equal static slots, unless a `NUM_SLOTS_TYPE_<n>` is "
+        "set. With neither, one partitionable slot has everything.",
+    )
+    slot_type_0_partitionable: bool | None = knob(
+        "",
+        "Whether the slots of `NUM_SLOTS` are partitionable. If false, and `NUM_SLOTS` is not "
+        "set, each core gets a static slot.",
+    )
+    machine_resource_names: Identifiers = knob(
+        "", "If set, only these of the `MACHINE_RESOURCE_<name>` are offered."
+    )
+    startd_cron_joblist: Identifiers = knob(
+        "", "The names of the scripts that add attributes to each slot."
+    )
+
+
+@dataclass(frozen=True)
+class SlotType:
+    """Startd: each type of slot, from 1 up"""
+
+    shares: str = knob(
+        "auto",
+        "What each slot gets, as in `cpus=2, memory=25%, disk=1/4, gpus=1`. Memory is in MB and "
+        "disk in KB, unless they have a unit. A bare share covers whatever is not named, and "
+        "`auto` divides evenly what other slots leave.",
+        name="SLOT_TYPE_<n>",
+    )
+    count: Amount = knob("0", "How many such slots there are.", name="NUM_SLOTS_TYPE_<n>")
+    partitionable: bool = knob(
+        "false", "Whether jobs carve slots out of them.", name="SLOT_TYPE_<n>_PARTITIONABLE"
+    )
+
+
+@dataclass(frozen=True)
+class MachineResource:
+    """Startd: each custom resource"""
+
+    inventory: Inventory | None = knob(
+        "",
+        "How many the machine has, or the id of each. Jobs ask with `request_<name>`.",
+        name="MACHINE_RESOURCE_<name>",
+    )
+
+
+def _cron(suffix: str, default: str, meaning: str) -> Any:
+    return knob(default, meaning, name=f"STARTD_CRON_<job>_{suffix}")
+
+
+@dataclass(frozen=True)
+class CronJob:
+    """Startd: each script in `STARTD_CRON_JOBLIST`"""
+
+    executable: Program = _cron(
+        "EXECUTABLE",
+        "",
+        "It prints `Name = expression` lines. They are published when it exits with status 0, "
+        "or prints a line that starts with `-`.",
+    )
+    args: Arguments = _cron("ARGS", "", "Its arguments.")
+    env: Environment = _cron("ENV", "", "Variables that it gets besides the startd's.")
+    cwd: Folder | None = _cron("CWD", "", "The folder that it runs in, if not the startd's.")
+    mode: Literal["Periodic", "WaitForExit", "OneShot"] = _cron(
+        "MODE", "Periodic", "Whether it starts each period, a period after each exit, or once."
+    )
+    period: Duration = _cron(
+        "PERIOD",
+        "0",
+        "`Periodic` needs one. Without one, `WaitForExit` waits 1 s, and a `OneShot` that fails "
+        "waits for a reconfig.",
+    )
+    prefix: Identifier | None = _cron("PREFIX", "", "Goes before the name of each attribute.")
+    kill: bool = _cron(
+        "KILL", "false", "Whether a `Periodic` run that outlasts its period is ended as hung."
+    )
+    reconfig_rerun: bool = _cron(
+        "RECONFIG_RERUN", "false", "Whether a `OneShot` runs again at each reconfig."
+    )
+    timeout: Duration | None = _cron(
+        "TIMEOUT",
+        "",
+        "A longer run is ended as hung: 1m if empty, and never if 0. For `WaitForExit`, it counts "
+        "from the last publication, and is 10m if empty.",
+    )
+
+
+class Family(NamedTuple):
+    settings: type[Any]
+    word: str  # a pattern for what stands in the names
+    listed_by: str = ""  # a knob that says which words count
+    must_be_listed: bool = False
+
+    def names(self, word: str) -> list[str]:
+        return [knob_name(field, word) for field in fields(self.settings)]
+
+    def word_in(self, name: str) -> str | None:
+        for field in fields(self.settings):
+            pattern = f"({self.word})".join(PLACEHOLDER.split(knob_name(field)))
+            if match := re.fullmatch(pattern, name, re.IGNORECASE):
+                return match[1]
+        return None
+
+    def words(self, config: "Config") -> list[str]:
+        """The members that the configuration has, each in its first spelling."""
+        words = split_list(config.setting(self.listed_by)) if self.listed_by else []
+        if not words and not self.must_be_listed:
+            names = (name.rpartition(".")[2] for name in config.names())
+            words = [word for name in names if (word := self.word_in(name))]
+        spellings: dict[str, str] = {}
+        for word in words:
+            spellings.setdefault(word.lower(), word)
+        return list(spellings.values())
+
+    def members(self, config: "Config") -> Iterator[str]:
+        for word in self.words(config):
+            yield from self.names(word)
+
+
+SLOT_TYPES = Family(SlotType, "[1-9][0-9]{0,8}")
+RESOURCES = Family(MachineResource, r"(?!NAMES$|INVENTORY_)\w+", "MACHINE_RESOURCE_NAMES")
+CRON_JOBS = Family(CronJob, r"\w+", "STARTD_CRON_JOBLIST", must_be_listed=True)
+FAMILIES = (SLOT_TYPES, RESOURCES, CRON_JOBS)

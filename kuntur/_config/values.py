@@ -1,0 +1,69 @@
+"""Turn the text of knobs into values of their types, with pydantic."""
+
+from dataclasses import fields
+from functools import cache
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
+
+from kuntur._config.config import Config
+from kuntur._config.kinds import Folder, kind_of, knob_name, without_none
+from kuntur._errors import KunturError
+from kuntur._text import excerpt
+
+T = TypeVar("T")
+
+MOVE_THE_COMMENT = "put the comment on a line of its own"
+_PROBLEMS = {
+    "greater_than": "is too small",
+    "greater_than_equal": "is too small",
+    "less_than_equal": "is too large",
+    "string_too_long": "is too long",
+    "string_pattern_mismatch": "is not a name",
+    "string_unicode": "is not UTF-8",
+    "literal_error": "is not one of the choices",
+}
+
+
+def fill(cls: type[T], config: Config, word: str = "") -> T:
+    """Fill a class of knobs, or the member of a family that has this word in its names."""
+    values = {}
+    for field in fields(cls):  # type: ignore[arg-type]
+        name = knob_name(field, word)
+        text = config.setting(name)
+        if word and not text.strip():
+            text = field.metadata["default"]
+        values[field.name] = _load(name, text, field.type, config)
+    return cls(**values)
+
+
+@cache
+def _adapter(annotation: Any) -> TypeAdapter[Any]:
+    kind = kind_of(annotation)
+    return TypeAdapter(Annotated[annotation, Field(**kind.constraints), BeforeValidator(kind.read)])
+
+
+def _load(name: str, text: str, annotation: Any, config: Config) -> Any:
+    required = without_none(annotation)
+    if required is not annotation and not text.strip():
+        return None
+    place = config.origin(name)
+    if required is Folder and not config.place(name) and not config.value("LOCAL_DIR"):
+        raise KunturError(
+            f"{name} has no folder to be in", place=place, remedy=f"set LOCAL_DIR or {name}"
+        )
+    try:
+        return _adapter(required).validate_python(text)
+    except KunturError as error:
+        cause, remedy = f"{name} = {error.cause}", error.remedy
+    except ValidationError as error:
+        detail = error.errors()[0]
+        problem = detail.get("ctx", {}).get("error") or _PROBLEMS.get(
+            detail["type"], "is not valid"
+        )
+        cause = f"{name} = {excerpt(text.strip())} {problem}"
+        is_quoted = text.lstrip().startswith(tuple("\"'\u2018\u201c"))
+        remedy = "leave out the quotes" if is_quoted else f"write {kind_of(annotation).wanted}"
+    if " #" in text:
+        remedy = MOVE_THE_COMMENT
+    raise KunturError(cause, place=place, remedy=remedy)
