@@ -1,9 +1,10 @@
 """The machine's load, and how much of it is our jobs'.
 
 Every five seconds the kernel counts the threads that are runnable or waiting for a disk, and folds
-that count into its average. We do the same for our own threads. We cannot count at the same instant,
-so when jobs start or end we know only a range that the kernel's count of them lay in. From that range
-we take what changes the owner's load least, so that our own comings and goings do not look like theirs.
+that count into its average. We do the same for our own threads. We cannot count at the same
+instant, so when jobs start or end we know only a range that the kernel's count of them lay in. From
+that range we take what changes the owner's load least, so that our own comings and goings do not
+look like theirs.
 """
 
 import math
@@ -29,6 +30,7 @@ class Load:
     def __init__(self) -> None:
         self._total = 0.0
         self._ours = 0.0
+        self._ticks_due = 0.0
         self._usage: _Usage | None = None
 
     def sample(self, launcher_pid: int | None) -> tuple[float, float]:
@@ -54,12 +56,17 @@ class Load:
             if busy_cores > counts[1]:  # jobs ran unseen, between the two counts
                 counts = [busy_cores, busy_cores]
         if_owner_is_steady = self._ours + total - self._total
-        shares = []
-        for ticks in (math.floor(seconds / _TICK_SECONDS), math.ceil(seconds / _TICK_SECONDS)):
-            kept = _DECAY ** max(ticks, 1)
+        # An interval may hold a tick more than its length implies, but not time after time.
+        elapsed = seconds / _TICK_SECONDS
+        due = self._ticks_due + elapsed
+        shares = {}
+        for ticks in (max(math.floor(elapsed), 1), max(math.ceil(due), 1)):
+            kept = _DECAY**ticks
             least, most = (self._ours * kept + count * (1 - kept) for count in counts)
-            shares.append(min(max(if_owner_is_steady, least), most))
-        return min(total, min(shares, key=lambda share: abs(share - if_owner_is_steady)))
+            shares[ticks] = min(max(if_owner_is_steady, least), most)
+        ticks = min(shares, key=lambda ticks: abs(shares[ticks] - if_owner_is_steady))
+        self._ticks_due = min(max(due - ticks, -1), 0)
+        return min(shares[ticks], total)
 
 
 def _measure(launcher: int | None) -> _Usage:
