@@ -63,11 +63,12 @@ class Negotiator:
 
     def _send(self, proposal: Proposal) -> None:
         demand = Demand.from_ad(proposal.job)
-        ticket = Ticket(proposal.mailbox, proposal.submitter, demand.shape, *proposal.resources)
+        ticket = Ticket(proposal.mailbox, proposal.submitter, demand.shape, proposal.resources)
         match = Match(
             id=proposal.id,
             slot=proposal.slot,
             job=to_wire(proposal.job.texts()),
+            demand=proposal.demand_name,
             schedd=demand.schedd,
             schedd_address=demand.address,
             ticket=self._signer.ticket(ticket, demand.schedd, time.time() + PROPOSAL_SECONDS),

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from kuntur._job.demand import MAX_JOB_STEPS, Demand
 from kuntur._job.resources import Resources
 from kuntur.classad._ad import Ad
+from kuntur.classad._index import AdIndex
 from kuntur.classad._limits import MAX_QUERY_STEPS_PER_AD, Meter
 from kuntur.classad._matching import rank, reach, symmetric_match
 from kuntur.daemons.negotiator.mirror import Slots
@@ -111,7 +112,7 @@ class Matchmaker:
         for earlier in list(self._open.values()):
             if earlier.made_at + PROPOSAL_SECONDS <= now:
                 self.settle(earlier.id, refused=True, now=now)
-        if not len(self.slots.free):
+        if not self._has_slots():
             return
         by_submitter = defaultdict(list)
         for name, job in self._demands.items():
@@ -119,11 +120,14 @@ class Matchmaker:
                 by_submitter[job.string("User")].append(name)
         queues = {user: self._proposals(names, now) for user, names in by_submitter.items()}
         turns = sorted((self.slots.cores[user], user) for user in queues)
-        while turns and len(self.slots.free):
+        while turns and self._has_slots():
             _, user = heapq.heappop(turns)
             if proposal := next(queues[user], None):
                 heapq.heappush(turns, (self.slots.cores[user], user))
                 yield proposal
+
+    def _has_slots(self) -> bool:
+        return bool(len(self.slots.free) or len(self.slots.contestable))
 
     def _proposals(self, names: list[str], now: float) -> Iterator[Proposal]:
         """One submitter's, by job priority and then by age."""
@@ -134,45 +138,18 @@ class Matchmaker:
 
         for name in sorted(names, key=urgency):
             job = self._demands[name]
-            wanted = Demand.from_ad(job).jobs - self._open_for[name]
-            best_slots = self._best_slots(job, self._rests.get(name, {}), now)
+            rests = self._rests.get(name, {})
             try:
-                for _, (slot_name, slot) in zip(range(wanted), best_slots, strict=False):
-                    yield self._propose(name, job, slot_name, slot, now)
+                for index in (self.slots.free, self.slots.contestable):
+                    wanted = Demand.from_ad(job).jobs - self._open_for[name]
+                    if index is self.slots.contestable:
+                        wanted -= self.slots.making_room[name]
+                    best = _best_slots(index, job, rests, now)
+                    for _, (slot_name, slot) in zip(range(wanted), best, strict=False):
+                        yield self._propose(name, job, slot_name, slot, now)
             except TooCostly:
                 self._too_costly[name] = now + _LONGEST_REST
                 raise
-
-    def _best_slots(self, job: Ad, rests: dict[str, _Rest], now: float) -> Iterator[tuple[str, Ad]]:
-        """By the job's Rank, and then the fullest first, to keep whole machines for large jobs."""
-        free, meter = self.slots.free, Meter()
-        budget = MAX_JOB_STEPS + MAX_QUERY_STEPS_PER_AD * len(free)
-
-        def check_cost() -> None:
-            if meter.steps > budget:
-                raise TooCostly(job.string("User"))
-
-        def entry(name: str, slot: Ad) -> tuple[float, int, str, Ad]:
-            check_cost()
-            return -rank(job, slot), slot.integer("Cpus"), name, slot
-
-        awake = (
-            name for name in free.matching(job) if name not in rests or rests[name].until <= now
-        )
-        heap = [entry(name, slot) for name in awake if (slot := free.get(name)) is not None]
-        check_cost()
-        heapq.heapify(heap)
-        while heap:
-            check_cost()
-            *_, name, seen = heap[0]
-            slot = free.get(name)
-            if slot is seen:
-                yield name, seen
-                meter = Meter()
-            elif slot is not None and symmetric_match(job, slot):
-                heapq.heapreplace(heap, entry(name, slot))
-            else:
-                heapq.heappop(heap)
 
     def _propose(self, name: str, job: Ad, slot_name: str, slot: Ad, now: float) -> Proposal:
         proposal = Proposal(
@@ -189,3 +166,44 @@ class Matchmaker:
         self._open_for[name] += 1
         self.slots.reserve(slot_name, proposal.submitter, proposal.resources)
         return proposal
+
+
+def _best_slots(
+    index: AdIndex[str], job: Ad, rests: dict[str, _Rest], now: float
+) -> Iterator[tuple[str, Ad]]:
+    """By the job's Rank, and then the fullest first, to keep whole machines for large jobs.
+
+    A claimed slot must prefer this job to its own. The least liked and newest job goes first.
+    """
+    meter = Meter()
+    budget = MAX_JOB_STEPS + MAX_QUERY_STEPS_PER_AD * len(index)
+
+    def check_cost() -> None:
+        if meter.steps > budget:
+            raise TooCostly(job.string("User"))
+
+    def entry(name: str, slot: Ad) -> tuple[float, float, int, int, str, Ad]:
+        check_cost()
+        tenant = slot.real("CurrentRank"), -slot.integer("JobStart")
+        return -rank(job, slot), *tenant, slot.integer("Cpus"), name, slot
+
+    def is_open(name: str, slot: Ad) -> bool:
+        check_cost()
+        awake = name not in rests or rests[name].until <= now
+        return awake and ("CurrentRank" not in slot or rank(slot, job) > slot.real("CurrentRank"))
+
+    matching = ((name, index.get(name)) for name in index.matching(job))
+    heap = [entry(name, slot) for name, slot in matching if slot and is_open(name, slot)]
+    check_cost()
+    heapq.heapify(heap)
+    while heap:
+        check_cost()
+        *_, name, seen = heap[0]
+        slot = index.get(name)
+        if slot is seen:
+            yield name, seen
+            meter = Meter()
+        elif slot is not None and symmetric_match(job, slot):
+            heapq.heapreplace(heap, entry(name, slot))
+        else:
+            heapq.heappop(heap)

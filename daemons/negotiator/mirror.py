@@ -4,31 +4,36 @@ from collections import Counter
 from collections.abc import Iterable
 
 from kuntur._job.demand import ALWAYS_SIGNIFICANT
-from kuntur._job.resources import NOTHING, Resources
+from kuntur._job.resources import Resources
 from kuntur.classad._ad import Ad
 from kuntur.classad._index import AdIndex
 from kuntur.classad._matching import reach
+from kuntur.classad._values import plain_value
 
 
 class Slots:
     def __init__(self) -> None:
         # Only those with room for a job.
         self.free: AdIndex[str] = AdIndex()
+        # Those running a job, whose RANK might prefer another.
+        self.contestable: AdIndex[str] = AdIndex()
+        # How many slots are making room for each demand.
+        self.making_room: Counter[str] = Counter()
         # Claimed and proposed, by submitter.
         self.cores: Counter[str] = Counter()
         # The job attributes that any slot has been seen to read.
         self.significant = set(ALWAYS_SIGNIFICANT)
         self._ads: dict[str, Ad] = {}
         self._proposed: dict[str, Resources] = {}
-        self._read_by_jobs = {"requirements"}
+        self._read_by_jobs = {"requirements", "rank"}
 
     def update(self, name: str, ad: Ad | None) -> bool:
         """Return whether the slot could take a job."""
         if old := self._ads.pop(name, None):
-            self._charge(old.string("RemoteUser"), -old.integer("Cpus"))
+            self._count(old, -1)
         if ad is not None:
             self._ads[name] = ad
-            self._charge(ad.string("RemoteUser"), ad.integer("Cpus"))
+            self._count(ad, 1)
             if _takes_matches(ad):
                 self.significant |= reach(ad, self._read_by_jobs)[1]
         return self._index(name)
@@ -41,36 +46,48 @@ class Slots:
                 self.significant |= reach(ad, new)[1]
 
     def reserve(self, name: str, submitter: str, resources: Resources) -> None:
-        self._proposed[name] = self._proposed.get(name, NOTHING).plus(resources)
-        if self._proposed[name] == NOTHING:
+        self._proposed[name] = self._proposed.get(name, Resources()).plus(resources)
+        if not any(self._proposed[name].values()):
             del self._proposed[name]
-        self._charge(submitter, resources.cpus)
+        _add(self.cores, submitter, resources["Cpus"])
         self._index(name)
 
     def unreserve(self, name: str, submitter: str, resources: Resources) -> None:
-        self.reserve(name, submitter, NOTHING.less(resources))
+        self.reserve(name, submitter, Resources().less(resources))
 
-    def _charge(self, submitter: str, cores: int) -> None:
-        if submitter:
-            self.cores[submitter] += cores
-            if not self.cores[submitter]:
-                del self.cores[submitter]
+    def _count(self, ad: Ad, sign: int) -> None:
+        _add(self.cores, ad.string("RemoteUser"), sign * ad.integer("Cpus"))
+        _add(self.making_room, ad.string("PreemptingDemand"), sign)
 
     def _index(self, name: str) -> bool:
         ad = self._ads.get(name)
+        index = None
         if ad is not None and _takes_matches(ad):
-            left = Resources.of_slot(ad).less(self._proposed.get(name, NOTHING))
-            if min(left) > 0:
+            left = Resources.of_slot(ad).less(self._proposed.get(name, Resources()))
+            if left.fits_a_job:
                 if name in self._proposed:
                     ad = ad.copy()
-                    ad.update(**left.attributes())
-                self.free.put(name, ad)
-                return True
-        if name in self.free:
-            self.free.remove(name)
-        return False
+                    ad.update(**left)
+                index = self.free if ad.string("State") == "Unclaimed" else self.contestable
+                index.put(name, ad)
+        for other in (self.free, self.contestable):
+            if other is not index:
+                other.remove(name)
+        return index is not None
+
+
+def _add(counts: Counter[str], key: str, amount: int) -> None:
+    if key:
+        counts[key] += amount
+        if not counts[key]:
+            del counts[key]
 
 
 def _takes_matches(ad: Ad) -> bool:
     """One that was advertised by hand has no mailbox, so nothing would receive its match."""
-    return "Mailbox" in ad and ad.string("State") == "Unclaimed"
+    if "Mailbox" not in ad:
+        return False
+    if ad.string("State") != "Claimed":
+        return ad.string("State") == "Unclaimed"
+    has_preferences = plain_value(ad.text("Rank") or "0") is None
+    return has_preferences and ad.string("Activity") in ("Busy", "Suspended")

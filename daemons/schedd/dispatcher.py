@@ -116,6 +116,9 @@ class Dispatcher:
             case "started":
                 if job := self._job_at(host, report.started.attempt):
                     self._lifecycle.note_started(job, report.started, now.wall)
+            case "suspension":
+                if job := self._job_at(host, report.suspension.attempt):
+                    self._lifecycle.note_suspension(job, report.suspension, now.wall)
             case "progress":
                 if job := self._job_at(host, report.progress.attempt):
                     self._lifecycle.note_progress(job, report.progress.usage, now.wall)
@@ -198,10 +201,7 @@ class Dispatcher:
         shapes.update(filter(None, [self._shapes.by_id.get(ticket.shape)]))
         for shape in sorted(shapes, key=Shape.urgency):
             job = shape.first().ad
-            wanted = Resources.wanted_by(job, slot)
-            # A much smaller job would waste the claim, and a fresh match takes only milliseconds.
-            fills = wanted.cpus == ticket.cpus and wanted.memory * 2 > ticket.memory
-            if fills and wanted.disk <= ticket.disk and symmetric_match(job, slot):
+            if _fills(job, slot, Resources(ticket.resources)) and symmetric_match(job, slot):
                 return shape
         return None
 
@@ -229,3 +229,13 @@ class Dispatcher:
 
 def lease_of(job: Job) -> int:
     return max(MIN_LEASE_SECONDS, job.ad.integer("JobLeaseDuration"))
+
+
+def _fills(job: Ad, slot: Ad, allowed: Resources) -> bool:
+    """A much smaller job would waste a dynamic slot, and a fresh match takes only milliseconds."""
+    if not slot.boolean("DynamicSlot"):
+        return True
+    wanted = Resources.wanted_by(job, slot)
+    if wanted["Disk"] > allowed["Disk"] or wanted["Memory"] * 2 <= allowed["Memory"]:
+        return False
+    return all(wanted[name] == allowed.get(name) for name in wanted.keys() - {"Memory", "Disk"})

@@ -46,7 +46,7 @@ _OURS = frozenset(
     """
     mytype targettype clusterid procid owner user qdate globaljobid totalsubmitprocs
     enteredcurrentstatus completiondate remotehost jobcurrentstartexecutingdate numshadowstarts
-    jobcurrentstartdate
+    jobcurrentstartdate jobcurrentsuspensionchanges lastsuspensiontime
     """.split()  # noqa: SIM905
 )
 # These are deleted as the job's state changes, so no job may inherit them from its cluster.

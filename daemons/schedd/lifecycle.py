@@ -3,14 +3,16 @@
 from kuntur._job import events
 from kuntur._job.resources import Resources
 from kuntur._job.states import HoldCode, JobStatus
+from kuntur._job.usage import note_end, note_progress, note_resumed
 from kuntur.daemons.schedd import policy
 from kuntur.daemons.schedd.actions import MOVES, Action, Verdict
 from kuntur.daemons.schedd.queue import Cluster, Job, Queue
-from kuntur.daemons.schedd.usage import note_end, note_progress
-from kuntur.v1.execution_pb2 import Ended, Started, Usage
+from kuntur.v1.execution_pb2 import Ended, Started, Suspension, Usage
 
 # Present from when a run's process starts until its log has been told of the run's end.
 _EXECUTING = "JobCurrentStartExecutingDate"
+# How many suspensions and resumptions of this run have been logged.
+_SUSPENSION_CHANGES = "JobCurrentSuspensionChanges"
 _HOLD_ATTRIBUTES = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 MAX_FALSE_STARTS = 8
 _ENDINGS = (JobStatus.COMPLETED, JobStatus.REMOVED)
@@ -45,6 +47,7 @@ class Lifecycle:
         job.host, job.kill_fast = host, False
         self.queue.set_status(job, JobStatus.RUNNING, now)
         job.ad.delete(_EXECUTING)
+        job.ad.delete(_SUSPENSION_CHANGES)
         job.ad.update(
             RemoteHost=slot,
             NumShadowStarts=job.attempt,
@@ -57,13 +60,27 @@ class Lifecycle:
 
     def note_started(self, job: Job, started: Started, now: float) -> None:
         if job.status is JobStatus.RUNNING and _EXECUTING not in job.ad:
-            # The report may be late, and its machine's clock may be wrong.
-            now = min(now, max(job.ad.integer("JobCurrentStartDate"), started.time))
+            now = _plausible(started.time, job, now)
             job.false_starts = 0
             job.ad.set(_EXECUTING, int(now))
             job.ad.set("NumJobStarts", job.ad.integer("NumJobStarts") + 1)
             self.queue.log(job, lambda: events.executing(job.id, now, job.ad, started.scratch))
             self.queue.touch(job)
+
+    def note_suspension(self, job: Job, report: Suspension, now: float) -> None:
+        ad, now = job.ad, _plausible(report.time, job, now)
+        if job.status is not JobStatus.RUNNING or report.change <= ad.integer(_SUSPENSION_CHANGES):
+            return
+        ad.set(_SUSPENSION_CHANGES, report.change)
+        if report.change % 2:
+            ad.update(
+                LastSuspensionTime=int(now), TotalSuspensions=ad.integer("TotalSuspensions") + 1
+            )
+            self.queue.log(job, lambda: events.suspended(job.id, now, report.processes))
+        else:
+            note_resumed(ad, now)
+            self.queue.log(job, lambda: events.unsuspended(job.id, now))
+        self.queue.touch(job)
 
     def note_progress(self, job: Job, usage: Usage, now: float) -> None:
         """Figures that have not grown wait in memory for the next real change."""
@@ -199,3 +216,8 @@ class Lifecycle:
         job.dormant = False
         self.queue.place(job)
         self.queue.log(job, lambda: events.submitted(job.id, now, self.address))
+
+
+def _plausible(reported: float, job: Job, now: float) -> float:
+    """A report may be late, and its machine's clock may be wrong."""
+    return min(now, max(job.ad.integer("JobCurrentStartDate"), reported))

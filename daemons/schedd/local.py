@@ -6,7 +6,8 @@ from functools import partial
 from kuntur._config.knobs import ScheddSettings
 from kuntur._daemon.life import Daemon
 from kuntur._daemon.waiting import is_set_within
-from kuntur._execute.run import Run, Site
+from kuntur._execute.run import Run
+from kuntur._execute.site import Site
 from kuntur._rpc.ads import from_wire
 from kuntur._rpc.problems import Denied
 from kuntur.classad._ad import Ad

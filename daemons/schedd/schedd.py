@@ -9,7 +9,7 @@ from kuntur._config.knobs import ScheddSettings
 from kuntur._daemon.collector_link import CollectorLink
 from kuntur._daemon.life import Daemon
 from kuntur._daemon.listening import bind, open_service
-from kuntur._execute.run import Site
+from kuntur._execute.site import Site
 from kuntur._processes import tag_for
 from kuntur._rpc.feed import AdKey
 from kuntur._rpc.identity import Service

@@ -1,13 +1,19 @@
 from kuntur._config.knobs import StartdSettings
 from kuntur._daemon.life import Daemon, run_daemon
-from kuntur._execute.run import Site
+from kuntur._daemon.waiting import off_loop
+from kuntur._execute.site import Site
 from kuntur._processes import tag_for
+from kuntur.daemons.startd.inventory import Inventory
+from kuntur.daemons.startd.probe import Probe
 from kuntur.daemons.startd.startd import Startd
 
 
 async def serve(daemon: Daemon[StartdSettings]) -> None:
     site = await Site.take_over(tag_for(daemon.pool.path, daemon.instance), daemon.settings.execute)
-    await Startd(daemon, site).run()
+    inventory = await off_loop(Inventory, daemon.settings, daemon.config)
+    probe = Probe(daemon, inventory)
+    await probe.sample(None)
+    await Startd(daemon, site, inventory, probe).run()
     await site.clear()
 
 

@@ -42,6 +42,8 @@ class FileChannel:
                     batch.files.CopyFrom(files)
                     await call.write(batch)
                     batch = OutputBatch()
+                batch.last = True
+                await call.write(batch)
                 await call.done_writing()
             await call
         except grpc.aio.AioRpcError as failure:

@@ -74,8 +74,8 @@ class ScheddLink:
 
     def report(self, report: StartdReport) -> None:
         self._last_used = lease_clock()
-        if report.HasField("started") or report.HasField("ended"):
-            attempt = (report.started if report.HasField("started") else report.ended).attempt
+        if (kind := report.WhichOneof("report")) in ("started", "suspension", "ended"):
+            attempt = getattr(report, kind).attempt
             self.unacknowledged.setdefault(key_of(attempt), []).append(report)
         # With no stream, the rest is told afresh by the next one's hello, or does not matter.
         if report.HasField("offer") or (self._stream and self._stream.said_hello):

@@ -1,7 +1,6 @@
 """The startd's shell: it feeds the machine's decisions with events, and carries out the effects."""
 
 import asyncio
-import json
 import time
 from collections.abc import Coroutine
 from functools import partial
@@ -10,263 +9,203 @@ from typing import Any
 import structlog
 
 from kuntur._config.knobs import StartdSettings
-from kuntur._daemon.collector_link import CollectorLink, credentials_for
-from kuntur._daemon.life import Daemon
-from kuntur._execute.run import Run, Site
-from kuntur._files import replace_file
-from kuntur._rpc.ads import from_wire, to_wire
+from kuntur._daemon.collector_link import CollectorLink
+from kuntur._daemon.life import FOR_GOOD, Daemon
+from kuntur._daemon.waiting import is_set_within
+from kuntur._errors import KunturError
+from kuntur._execute.site import Site
 from kuntur._rpc.feed import AdKey
-from kuntur._rpc.identity import Service
-from kuntur.classad._ad import Ad
-from kuntur.classad._values import literal
-from kuntur.daemons.startd.attributes import common_attributes, measure_resources
-from kuntur.daemons.startd.machine import Machine, Refusal, Slot
-from kuntur.daemons.startd.schedd_link import ScheddLink, key_of
-from kuntur.daemons.startd.states import Effect, Event, State
-from kuntur.v1.collector_pb2 import Mail, MatchOutcome
-from kuntur.v1.execution_pb2 import Activate, Ended, Offer, Order, StartdReport
+from kuntur.daemons.startd.claims import Claims
+from kuntur.daemons.startd.cron import Cron
+from kuntur.daemons.startd.departure import Departure
+from kuntur.daemons.startd.inventory import Inventory
+from kuntur.daemons.startd.machine import Machine, Transition
+from kuntur.daemons.startd.policy import Policy
+from kuntur.daemons.startd.probe import Probe
+from kuntur.daemons.startd.slot import Slot
+from kuntur.daemons.startd.states import State
+from kuntur.v1.collector_pb2 import Mail, Manner
 
 log = structlog.get_logger()
 
+# Once its jobs are killed, a startd in a hurry waits this long to tell their schedds.
 _LAST_REPORT_SECONDS = 2.0
+# A claim goes between these for each of its jobs, which is no news.
+_ROUTINE = {State.IDLE, State.BUSY}
 
 
 class Startd:
-    def __init__(self, daemon: Daemon[StartdSettings], site: Site) -> None:
-        settings = daemon.settings
-        self.name = settings.startd_name
-        self.id = f"{self.name}/{site.launcher.tag:010x}"
+    def __init__(
+        self, daemon: Daemon[StartdSettings], site: Site, inventory: Inventory, probe: Probe
+    ) -> None:
+        settings, now = daemon.settings, time.time()
         self._daemon = daemon
         self._site = site
-        self._credentials = credentials_for(daemon, Service.SCHEDD)
-        total = measure_resources(settings)
-        common = common_attributes(settings, daemon.config, total)
-        self._machine = Machine(self.name, total, common, settings.claim_worklife, time.time())
-        self._collector = CollectorLink(daemon, self.name)
-        self._collector.on_mail = self._consider
-        self._links: dict[str, ScheddLink] = {}
-        # A successor dials these, to say that it has none of their jobs.
-        self._links_file = daemon.pool.run / f"{daemon.instance}.schedds"
-        self._runs: dict[Slot, Run] = {}
-        # The negotiator to tell, for each slot whose match has no outcome yet.
-        self._proposers: dict[Slot, str] = {}
+        self._inventory = inventory
+        self._probe = probe
+        self._cron = Cron(self._refresh, site.launcher.tag)
+        self._cron.configure(daemon.config)
+        policy = self._policy()
+        slots = inventory.slots(settings, daemon.config, now)
+        self.machine = Machine(slots, policy, probe.conditions(policy, {}, None), now)
+        drain_file = daemon.pool.run / f"{daemon.instance}.drain"
+        self._departure = Departure(self.machine, drain_file, settings.end_of_life, now)
+        self.collector = CollectorLink(daemon, settings.startd_name)
+        self.collector.on_mail = self._receive
+        self._claims = Claims(daemon, site, self)
+        daemon.on_reconfig.append(self._reconfigure)
+        # What the collector was last told, of those things that it must hear of at once.
+        self._told: dict[Slot, object] = {}
+        self._said_farewell = False
         self._tasks = asyncio.TaskGroup()
         self._running: set[asyncio.Task[None]] = set()
-        self._progress = asyncio.Event()
+        self._deadlines_changed = asyncio.Event()
+        self._finished = asyncio.Event()
 
     async def run(self) -> None:
         async with self._tasks:
             self._site.launcher.warm_up()
-            self._publish_machine()
-            for work in (self._site.launcher.run(), self._collector.run(), self._remeasure()):
-                self._spawn(work)
-            if self._links_file.exists():
-                for schedd, address in json.loads(self._links_file.read_text()).items():
-                    self._link_to(schedd, address)
+            self._refresh()
+            chores = (self._poll(), self._update(), self._keep_deadlines(), self._obey_signals())
+            for work in (
+                self._site.launcher.run(),
+                self.collector.run(),
+                self._cron.run(),
+                *chores,
+            ):
+                self.spawn(work)
+            self._claims.redial()
             await self._daemon.open_door()
-            await self._daemon.stopping.wait()
-            await self._wind_down()
+            await self._finished.wait()
+            await self.collector.flush()
             for task in list(self._running):
                 task.cancel()
+        if self._departure.is_for_good:
+            self._daemon.exit_status = FOR_GOOD
 
-    def obey(self, link: ScheddLink, order: Order) -> None:
-        match order.WhichOneof("order"):
-            case "activate":
-                self._activate(link, order.activate)
-            case "release":
-                slot = self._machine.slots.get(order.release.claim)
-                if slot and slot.schedd == link.name:
-                    self._step(slot, Event.RELEASE, order.release.reason)
-            case "stop":
-                run = link.runs.get(key_of(order.stop.attempt))
-                for slot in [slot for slot, its in self._runs.items() if its is run]:
-                    event = Event.KILL if order.stop.fast else Event.VACATE
-                    self._step(slot, event, "the schedd stopped it")
-            case "acknowledge":
-                link.unacknowledged.pop(key_of(order.acknowledge), None)
-                self._progress.set()
-
-    def renew(self, link: ScheddLink, stamp: float) -> None:
-        self._site.launcher.renew(link.name, stamp)
-
-    def lose_claims(self, link: ScheddLink, reason: str) -> None:
-        for slot in list(self._machine.slots.values()):
-            if slot.schedd == link.name:
-                self._step(slot, Event.RELEASE, reason)
-        self._progress.set()
-
-    async def locate(self, schedd: str) -> str | None:
-        ads = await self._collector.query("Scheduler", f"Name == {literal(schedd)}")
-        return ads[0].string("MyAddress").strip("<>") if ads else None
-
-    def _consider(self, mail: Mail) -> None:
-        if not mail.HasField("match"):
-            return
-        match = mail.match
-        try:
-            if match.slot != self._machine.name:
-                raise Refusal(f"there is no {match.slot}")
-            slot = self._machine.carve(
-                match.id, match.schedd, Ad(from_wire(match.job)), time.time()
-            )
-        except Refusal as refusal:
-            log.debug("match refused", reason=str(refusal))
-            self._tell_outcome(mail.sender, match.id, str(refusal))
-            return
-        log.info("claimed", slot=slot.name, submitter=slot.submitter, **slot.resources._asdict())
-        self._proposers[slot] = mail.sender
-        self._publish_machine()
-        self._publish_slot(slot)
-        ad = to_wire(self._machine.dynamic_ad(slot).texts())
-        offer = Offer(claim=slot.claim, ticket=match.ticket, slot=ad)
-        self._link_to(match.schedd, match.schedd_address).report(StartdReport(offer=offer))
-
-    def _activate(self, link: ScheddLink, order: Activate) -> None:
-        job = Ad(from_wire(order.job))
-        slot = self._machine.slots.get(order.claim)
-        if slot is None or slot.schedd != link.name:
-            link.report(StartdReport(ended=Ended(attempt=order.attempt, interruption="no claim")))
-            return
-        try:
-            self._machine.admit(slot, job)
-        except Refusal as refusal:
-            link.report(StartdReport(ended=Ended(attempt=order.attempt, interruption=str(refusal))))
-            self._step(slot, Event.RELEASE, str(refusal))
-            return
-        self._step(slot, Event.ACTIVATE, "a job arrived", order)
-
-    def _step(self, slot: Slot, event: Event, reason: str, order: Activate | None = None) -> None:
-        before = slot.state
-        effects = self._machine.step(slot, event, time.time())
-        if slot.state is before:
-            return
-        log.debug("slot changed", slot=slot.name, state=slot.state.name, reason=reason)
-        if slot.state is State.GONE:
-            log.info("released", slot=slot.name, reason=reason)
-            self._collector.withdraw(AdKey("machine", slot.name))
-            self._publish_machine()
-        else:
-            self._publish_slot(slot)
-        if proposer := self._proposers.pop(slot, None):
-            self._tell_outcome(proposer, slot.claim, reason if slot.state is State.GONE else "")
-        for effect in effects:
-            match effect:
-                case Effect.START_JOB:
-                    assert order
-                    self._start(slot, order)
-                case Effect.SIGNAL_JOB | Effect.KILL_JOB:
-                    self._runs[slot].stop(reason, fast=effect is Effect.KILL_JOB)
-                case Effect.START_VACATE_TIMER:
-                    self._start_vacate_timer(slot)
-
-    def _start(self, slot: Slot, order: Activate) -> None:
-        assert slot.job
-        link, ad = self._links[slot.schedd], self._machine.dynamic_ad(slot)
-        run = Run(self._site, link, link, order.attempt, slot.job, ad, order.lease_seconds)
-        self._runs[slot] = link.runs[key_of(order.attempt)] = run
-        self._spawn(self._see_through(slot, link, run))
-
-    async def _see_through(self, slot: Slot, link: ScheddLink, run: Run) -> None:
-        def free_slot(*, for_good: bool) -> None:
-            if self._runs.get(slot) is run:
-                if for_good:
-                    self._step(slot, Event.RELEASE, "its job did not end well")
-                del self._runs[slot]
-                self._step(slot, Event.JOB_ENDED, "its job ended")
-
-        ended = await run.result(on_delay=partial(free_slot, for_good=True))
-        free_slot(for_good=bool(ended.interruption))
-        if slot.state is State.IDLE:
-            ended.open_claim = slot.claim
-        link.report(StartdReport(ended=ended))
-        del link.runs[key_of(ended.attempt)]
-        await run.clean()
-        self._progress.set()
-
-    def _start_vacate_timer(self, slot: Slot) -> None:
-        most = self._daemon.settings.machinemaxvacatetime
-        seconds = min(most, self._runs[slot].job.real("JobMaxVacateTime", most))
-        asyncio.get_running_loop().call_later(
-            seconds, self._step, slot, Event.VACATE_TIMED_OUT, "it outlasted its time to vacate"
-        )
-
-    def _tell_outcome(self, negotiator: str, match_id: str, refusal: str) -> None:
-        outcome = MatchOutcome(id=match_id, refusal=refusal)
-        self._collector.send(Mail(recipient=negotiator, outcome=outcome))
-
-    def _publish_machine(self) -> None:
-        key = AdKey("machine", self._machine.name)
-        if self._machine.accepting:
-            self._collector.publish(key, self._machine.partitionable_ad)
-        else:
-            self._collector.withdraw(key)
-
-    def _publish_slot(self, slot: Slot) -> None:
-        describe = partial(self._machine.dynamic_ad, slot)
-        self._collector.publish(AdKey("machine", slot.name), describe, urgent=False)
-
-    async def _remeasure(self) -> None:
-        while True:
-            await self._daemon.pause(self._daemon.settings.update_interval)
-            machine, settings = self._machine, self._daemon.settings
-            total = measure_resources(settings)
-            # While jobs run, what they have written would count twice: as used and as taken.
-            machine.total = total._replace(disk=machine.total.disk) if machine.slots else total
-            machine.common = common_attributes(settings, self._daemon.config, machine.total)
-            machine.worklife = settings.claim_worklife
-            self._publish_machine()
-            for slot in machine.slots.values():
-                self._publish_slot(slot)
-
-    def _link_to(self, schedd: str, address: str) -> ScheddLink:
-        link = self._links.get(schedd)
-        if link is None:
-            link = self._links[schedd] = ScheddLink(self, schedd, address, self._credentials)
-            self._spawn(self._keep_link(link))
-        elif link.address == address:
-            return link
-        link.address = address
-        self._save_links()
-        return link
-
-    async def _keep_link(self, link: ScheddLink) -> None:
-        await link.run()
-        del self._links[link.name]
-        self._save_links()
-
-    def _save_links(self) -> None:
-        addresses = {name: link.address for name, link in self._links.items()}
-        try:
-            replace_file(self._links_file, json.dumps(addresses).encode())
-        except OSError as error:
-            log.warning("after a restart, jobs will wait for their leases", reason=str(error))
-
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = self._tasks.create_task(work)
         self._running.add(task)
         task.add_done_callback(self._running.discard)
 
-    async def _wind_down(self) -> None:
-        """Evict the jobs, softly unless hurried, and tell their schedds."""
-        self._machine.accepting = False
-        self._publish_machine()
-        self._evict_all(Event.VACATE)
-        settled = asyncio.create_task(self._until_settled())
-        hurried = asyncio.create_task(self._daemon.hurrying.wait())
-        await asyncio.wait([settled, hurried], return_when=asyncio.FIRST_COMPLETED)
-        self._evict_all(Event.KILL)
-        await asyncio.wait([settled], timeout=_LAST_REPORT_SECONDS)
-        settled.cancel()
-        hurried.cancel()
+    def settle(self) -> None:
+        machine = self.machine
+        if machine.shutdown and not self._said_farewell:
+            self._said_farewell = True
+            log.info("leaving the pool", reason=machine.shutdown.reason)
+            self.collector.say_farewell(machine.shutdown.reason)
+        for transition in machine.take_transitions():
+            self._announce(transition)
+            self._claims.bring_about(transition)
+        if machine.shutdown and not machine.claimed and not self._claims.has_results_to_send:
+            self._finished.set()
 
-    def _evict_all(self, event: Event) -> None:
-        for slot in list(self._machine.slots.values()):
-            self._step(slot, event, "the startd shut down")
+    def _announce(self, transition: Transition) -> None:
+        slot, before, after, reason, *_ = transition
+        routine = {before, after} == _ROUTINE
+        write = log.debug if routine else log.info
+        write("state changed", slot=slot.name, was=before, now=after, because=reason)
+        if slot.parent and after is State.OWNER:
+            self.collector.withdraw(AdKey("machine", slot.name))
+        else:
+            self._publish(slot, urgent=not routine)
+        if not routine:
+            self._deadlines_changed.set()
+            if slot.parent:
+                self._publish(slot.parent)
 
-    async def _until_settled(self) -> None:
-        while self._runs or any(
-            link.is_connected and (link.runs or link.unacknowledged)
-            for link in self._links.values()
+    def _publish(self, slot: Slot, *, urgent: bool = True) -> None:
+        describe = partial(self.machine.ad, slot)
+        self.collector.publish(AdKey("machine", slot.name), describe, urgent=urgent)
+
+    def _refresh(self) -> None:
+        """Check the policy against the latest figures, and advertise whatever that changes."""
+        machine, from_cron = self.machine, self._cron.attributes()
+        machine.conditions = self._probe.conditions(
+            machine.policy, from_cron, self._departure.leaves_at
+        )
+        machine.review_all(time.time())
+        self.settle()
+        told, self._told = self._told, {}
+        for slot in machine:
+            ad = machine.ad(slot)
+            if slot.parent is None:
+                machine.policy.number("Start", ad)  # It complains if that is faulty.
+            self._told[slot] = ad.evaluate("Start"), from_cron, machine.drain, len(slot.promises)
+            if self._told[slot] != told.get(slot):
+                self._publish(slot)
+
+    def _receive(self, mail: Mail) -> None:
+        if mail.HasField("match"):
+            self._claims.consider(mail)
+        elif mail.HasField("instruction"):
+            answer = self._departure.obey(mail.instruction, time.time())
+            what = mail.instruction.WhichOneof("what")
+            log.info("instructed", what=what, by=mail.instruction.by, refusal=answer.refusal)
+            self.collector.send(Mail(recipient=mail.sender, answer=answer))
+            self._refresh()
+            self._deadlines_changed.set()
+
+    def _policy(self) -> Policy:
+        return Policy(
+            self._daemon.settings, lambda fault: log.warning("faulty policy", fault=fault)
+        )
+
+    def _reconfigure(self) -> None:
+        self.machine.policy = self._policy()
+        self._cron.configure(self._daemon.config)
+        self._deadlines_changed.set()
+        if fault := self._resize():
+            self._daemon.config_notes.append(fault)
+
+    def _resize(self) -> str:
+        """Follow NUM_CPUS, MEMORY and the free disk, as far as that leaves each slot what it is."""
+        daemon, roots = self._daemon, self.machine.roots
+        try:
+            planned = self._inventory.slots(daemon.settings, daemon.config, time.time())
+        except KunturError as error:
+            return f"the slots stay as they are: {error}"
+        if [(each.kind, each.units) for each in planned] != [(r.kind, r.units) for r in roots]:
+            return "the slots have changed, which takes effect when the startd next starts"
+        for root, plan in zip(roots, planned, strict=True):
+            if root.claim is None:
+                root.resources = plan.resources
+        return ""
+
+    async def _poll(self) -> None:
+        while True:
+            await self._daemon.pause(self._daemon.settings.polling_interval)
+            await self._probe.sample(self._site.launcher.pid)
+            self._refresh()
+
+    async def _update(self) -> None:
+        while True:
+            await self._daemon.pause(self._daemon.settings.update_interval)
+            if not self.machine.claimed:
+                self._inventory.measure_disk(self._daemon.settings)
+            self._resize()
+            self._told.clear()
+            self._refresh()
+
+    async def _keep_deadlines(self) -> None:
+        while True:
+            self._deadlines_changed.clear()
+            due = self._departure.check(self._daemon.settings, now := time.time())
+            self.settle()
+            # Capped, as the clock may be set or the machine may sleep.
+            wait = min(due, self.machine.next_deadline(now), now + 60) - now
+            if not await is_set_within(self._deadlines_changed, wait):
+                self._refresh()
+
+    async def _obey_signals(self) -> None:
+        daemon = self._daemon
+        for signalled, manner in (
+            (daemon.leaving, Manner.PEACEFUL),
+            (daemon.stopping, Manner.GRACEFUL),
+            (daemon.hurrying, Manner.FAST),
         ):
-            self._progress.clear()
-            await self._progress.wait()
+            await signalled.wait()
+            self._departure.shut_down(manner, "the startd shut down", time.time())
+            self.settle()
+        await asyncio.sleep(_LAST_REPORT_SECONDS)
+        self._finished.set()

@@ -35,6 +35,7 @@ def environment_for(job: Ad, slot: Ad, scratch: str, folder: str) -> dict[str, s
         **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch),
         **dict.fromkeys(_THREAD_COUNTS, str(slot.integer("Cpus", 1))),
         **job_environment(job),
+        **_assigned(slot),
         "PWD": folder,
         "BATCH_SYSTEM": "HTCondor",
         "_CONDOR_SCRATCH_DIR": scratch,
@@ -43,6 +44,17 @@ def environment_for(job: Ad, slot: Ad, scratch: str, folder: str) -> dict[str, s
         "_CONDOR_JOB_AD": os.path.join(scratch, JOB_AD),
         "_CONDOR_MACHINE_AD": os.path.join(scratch, MACHINE_AD),
     }
+
+
+def _assigned(slot: Ad) -> dict[str, str]:
+    """The ids of the units that the job was given. It sees no GPU but those."""
+    names = (f"Assigned{resource}" for resource in slot.string("MachineResources").split())
+    variables = {f"_CONDOR_{name}": slot.string(name) for name in names if slot.string(name)}
+    if "AssignedGPUs" in slot:
+        # HTCondor's configurations name them CUDA0, CUDA1 and so on.
+        ids = (each.removeprefix("CUDA") for each in slot.string("AssignedGPUs").split(","))
+        variables["CUDA_VISIBLE_DEVICES"] = ",".join(ids)
+    return variables
 
 
 @cache

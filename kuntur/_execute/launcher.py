@@ -39,6 +39,10 @@ class Launcher:
         self._unsent: list[bytes] = []
         self._needed = asyncio.Event()
 
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
     async def sweep(self) -> None:
         """Kill whatever is left of the jobs of an earlier launcher."""
         if not can_mark() or not os.access(f"/proc/self/task/{os.getpid()}/children", os.R_OK):

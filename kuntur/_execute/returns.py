@@ -12,6 +12,7 @@ from kuntur._errors import KunturError, TransferError
 from kuntur._execute import reasons
 from kuntur._execute.sandbox import Sandbox
 from kuntur._job.states import HoldCode
+from kuntur._job.words import file_list
 from kuntur._rpc.problems import Unreachable
 from kuntur._rpc.streams import redial_delays
 from kuntur._transfer.packing import Packer, Source
@@ -41,6 +42,8 @@ class Returns:
         self._sandbox = sandbox
         self._usage = usage
         self._keeps_on_eviction = job.string("WhenToTransferOutput").upper() == "ON_EXIT_OR_EVICT"
+        listed = job.string("TransferCheckpoint")
+        self._checkpointed = file_list(listed) if listed else None
         wishes = {STDOUT: "StreamOut", STDERR: "StreamErr"}
         # How much of each streamed file the schedd has.
         self._streamed = {name: 0 for name, wish in wishes.items() if job.boolean(wish)}
@@ -52,7 +55,23 @@ class Returns:
         if self._courier and self._streamed and idle:
             self._streaming = asyncio.create_task(self._stream(self._courier))
 
-    async def finish(self, ended: Ended, on_delay: Callable[[], None]) -> None:
+    async def checkpoint(self) -> TransferError | None:
+        """Have the schedd keep the job's state. If it is out of reach, the last one stands."""
+        if not self._courier:
+            return None
+        try:
+            packer = self._sandbox.packer(
+                await off_loop(self._sandbox.state, self._checkpointed), strict=True
+            )
+            await self._courier.deliver(self._attempt, packer, intermediate=True)
+        except TransferError as error:
+            return error
+        except KunturError:
+            return None
+        self._usage.bytes_out += packer.bytes
+        return None
+
+    async def finish(self, ended: Ended, on_delay: Callable[[], None], *, vacated: bool) -> None:
         """Return what the run has earned, and turn any trouble with that into a hold."""
         if self._streaming:
             await self._streaming
@@ -65,8 +84,9 @@ class Returns:
             if self._courier:
                 streams, outputs = await off_loop(self._gather)
                 problems += await self._send(streams + outputs if exited else streams, on_delay)
-                if not exited and self._keeps_on_eviction:
-                    await self._send(outputs, on_delay, intermediate=True)
+                if vacated and not exited and self._keeps_on_eviction:
+                    state = await off_loop(sandbox.state, self._checkpointed)
+                    await self._send(state, on_delay, intermediate=True)
         except Unreachable:
             ended.ClearField("exit")
             ended.interruption = "its schedd stayed out of reach"

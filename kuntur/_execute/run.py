@@ -2,61 +2,43 @@
 
 import asyncio
 import errno
-import glob
 import os
 import signal
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import count
-from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-import psutil
 import structlog
 
 from kuntur._daemon.waiting import off_loop
 from kuntur._errors import KunturError, TransferError
 from kuntur._execute import reasons
 from kuntur._execute.environment import environment_for
-from kuntur._execute.launcher import Launcher
+from kuntur._execute.process import Process
 from kuntur._execute.returns import Courier, Returns
 from kuntur._execute.sandbox import Sandbox
+from kuntur._execute.site import Site, remove_sandbox
 from kuntur._job.states import HoldCode
+from kuntur._job.usage import note_progress
 from kuntur._job.words import job_arguments
-from kuntur._launcher.messages import Exited, Failed, Running, Start
-from kuntur._processes import with_descendants
+from kuntur._launcher.messages import Exited, Failed, Start
 from kuntur._rpc.problems import Denied, Unreachable
-from kuntur._transfer.files import UserFiles
 from kuntur._transfer.plan import Plan
 from kuntur.classad._ad import Ad
-from kuntur.v1.execution_pb2 import Attempt, Ended, Progress, StartdReport, Started
+from kuntur.v1.execution_pb2 import (
+    Attempt,
+    Ended,
+    Progress,
+    StartdReport,
+    Started,
+    Suspension,
+    Usage,
+)
 
 log = structlog.get_logger()
 
 _TICKS_PER_SAMPLE = 5
-
-
-class Site(NamedTuple):
-    """Where a daemon runs its jobs."""
-
-    launcher: Launcher
-    # Each scratch directory's path starts with this, and no other daemon's does.
-    scratch_prefix: str
-
-    @classmethod
-    async def take_over(cls, tag: int, execute: Path) -> "Site":
-        """Clear away the processes and sandboxes that the daemon's last life left."""
-        await off_loop(lambda: execute.mkdir(mode=0o700, parents=True, exist_ok=True))
-        prefix = os.path.join(await off_loop(execute.resolve), f"dir_{tag:010x}_")
-        site = cls(Launcher(tag), prefix)
-        await site.clear()
-        return site
-
-    async def clear(self) -> None:
-        await self.launcher.sweep()
-        for leftover in await off_loop(glob.glob, f"{glob.escape(self.scratch_prefix)}*"):
-            await _remove(leftover)
 
 
 class Schedd(Protocol):
@@ -90,26 +72,46 @@ class Run:
         self._sandbox: Sandbox | None = None
         self._returns: Returns | None = None
         self._fetching: asyncio.Task[None] | None = None
-        self._pid: int | None = None
-        self._launched = False
+        self._process: Process | None = None
+        self._began: float | None = None
         self._stopped_for = ""
+        self._was_killed = False
+        self._hold: Ended.Hold | None = None
+        self._should_pause = False
+        # Counts suspensions and resumptions, so it is odd while the job is suspended.
+        self._pauses = 0
 
-    def stop(self, reason: str, *, fast: bool) -> None:
+    def stop(self, reason: str, *, fast: bool, hold: Ended.Hold | None = None) -> None:
         self._stopped_for = self._stopped_for or reason
+        self._was_killed |= fast
+        self._hold = self._hold or hold
         if self._fetching:
             self._fetching.cancel()
-        if self._launched:
-            self._site.launcher.signal(
-                self._serial, signal.SIGKILL if fast else self._soft_signal()
+        if self._process:
+            self._process.signal(signal.SIGKILL if fast else self._soft_signal())
+
+    def suspend(self, suspended: bool) -> None:
+        """If the job has no process just now, this applies to the next one, as it starts."""
+        self._should_pause = suspended
+        pids = self._process.pids() if self._process else []
+        if self._process and pids:
+            self._process.signal(signal.SIGSTOP if suspended else signal.SIGCONT)
+        if suspended != self._pauses % 2 and (pids or not suspended):
+            self._pauses += 1
+            attempt = self._ended.attempt
+            change = Suspension(
+                attempt=attempt, change=self._pauses, time=time.time(), processes=len(pids)
             )
+            self._schedd.report(StartdReport(suspension=change))
 
     async def result(self, on_delay: Callable[[], None] = lambda: None) -> Ended:
         """Run the job and return its files. `on_delay` is told if they must wait for the schedd."""
         ended = self._ended
         try:
             await self._attempt()
-            if self._pid and self._returns:
-                await self._returns.finish(ended, on_delay)
+            if self._began and self._returns:
+                vacated = bool(self._stopped_for) and not self._was_killed
+                await self._returns.finish(ended, on_delay, vacated=vacated)
         except Exception as error:
             # Whatever one job's ad or files provoke, the daemon and its other jobs must go on.
             log.exception("a job could not be handled", job=self.job.string("GlobalJobId"))
@@ -117,11 +119,13 @@ class Run:
             ended.hold.CopyFrom(reasons.hold(HoldCode.FAILED_TO_CREATE_PROCESS, 0, reason))
         if not ended.HasField("exit") and not ended.HasField("hold"):
             ended.interruption = ended.interruption or self._stopped_for
+            if self._hold:
+                ended.hold.CopyFrom(self._hold)
         return ended
 
     async def clean(self) -> None:
         if self._sandbox:
-            await _remove(self._sandbox.path)
+            await remove_sandbox(self._sandbox.path)
 
     async def _attempt(self) -> None:
         ended = self._ended
@@ -137,8 +141,7 @@ class Run:
                 await asyncio.wait([self._fetching])
                 if not self._fetching.cancelled():
                     self._fetching.result()
-            if not self._stopped_for:
-                await self._execute(sandbox, self._returns)
+            await self._execute(sandbox, self._returns)
         except (Unreachable, Denied) as error:
             ended.interruption = f"its inputs did not arrive: {error}"
         except TransferError as error:
@@ -170,39 +173,64 @@ class Run:
             sandbox.stderr,
             self._schedd.name,
             self._lease,
+            sandbox.appends,
         )
-        over: asyncio.Future[Failed | Exited | None] = asyncio.get_running_loop().create_future()
+        while not self._stopped_for:
+            end = await self._watch(start, sandbox, returns)
+            checkpoint = self.job.integer("SuccessCheckpointExitCode", -1000)
+            if not isinstance(end, Exited) or end.status != checkpoint:
+                self._note_end(end, start, sandbox)
+                return
+            # The job has saved its state and asks to be started again, here or else elsewhere.
+            if problem := await returns.checkpoint():
+                reason = f"the checkpoint was not kept: {problem}"
+                hold = reasons.hold(HoldCode.TRANSFER_OUTPUT_ERROR, problem.number, reason)
+                self._ended.hold.CopyFrom(hold)
+                return
+            start = start._replace(appends=True)
 
-        def hear(report: Running | Failed | Exited | None) -> None:
-            if isinstance(report, Running):
-                self._note_start(report.pid, sandbox)
-            else:
-                over.set_result(report)
+    async def _watch(
+        self, start: Start, sandbox: Sandbox, returns: Returns
+    ) -> Failed | Exited | None:
+        usage = self._ended.usage
+        earlier = usage.user_seconds, usage.system_seconds
 
-        began = time.monotonic()
-        self._site.launcher.start(start, hear)
-        self._launched = True
+        def account(latest: Usage | Exited) -> None:
+            usage.user_seconds = earlier[0] + latest.user_seconds
+            usage.system_seconds = earlier[1] + latest.system_seconds
+            usage.peak_memory_kb = max(usage.peak_memory_kb, latest.peak_memory_kb)
+
+        self._process = process = Process(
+            self._site.launcher, start, lambda: self._note_start(sandbox)
+        )
         for tick in count():
-            await asyncio.wait([over], timeout=1)
-            self._ended.usage.wall_seconds = time.monotonic() - began
-            if over.done():
+            await asyncio.wait([process.end], timeout=1)
+            usage.wall_seconds = time.monotonic() - self._began if self._began else 0
+            if process.end.done():
                 break
             returns.stream()
             if tick % _TICKS_PER_SAMPLE == 0:
-                self._sample()
+                account(process.sample())
+                note_progress(self.job, usage)  # For the owner's policy to read.
+                progress = Progress(attempt=self._ended.attempt, usage=usage)
+                self._schedd.report(StartdReport(progress=progress))
                 if sandbox.overhears:
                     await off_loop(sandbox.forget_overheard)
-        self._launched = False
-        self._note_end(over.result(), start, sandbox)
+        if isinstance(end := process.end.result(), Exited):
+            account(end)
+        return end
 
-    def _note_start(self, pid: int, sandbox: Sandbox) -> None:
-        self._pid = pid
-        scratch = os.fsencode(sandbox.path)
-        started = Started(attempt=self._ended.attempt, time=time.time(), scratch=scratch)
-        self._schedd.report(StartdReport(started=started))
+    def _note_start(self, sandbox: Sandbox) -> None:
+        if self._began is None:
+            self._began = time.monotonic()
+            scratch = os.fsencode(sandbox.path)
+            started = Started(attempt=self._ended.attempt, time=time.time(), scratch=scratch)
+            self._schedd.report(StartdReport(started=started))
+        if self._should_pause:
+            self.suspend(True)
 
     def _note_end(self, end: Failed | Exited | None, start: Start, sandbox: Sandbox) -> None:
-        ended, usage = self._ended, self._ended.usage
+        ended = self._ended
         if end is None:
             ended.interruption = "its launcher died"
         elif isinstance(end, Failed):
@@ -213,45 +241,17 @@ class Run:
                 ended.hold.CopyFrom(
                     reasons.could_not_start(end, start, sandbox.plan.executable, slot)
                 )
+        elif end.lapsed:
+            ended.interruption = "its lease ran out while the schedd was out of reach"
+        elif end.signalled:
+            ended.interruption = self._stopped_for
+        elif end.status < 0:
+            ended.exit.signal = -end.status
         else:
-            usage.user_seconds, usage.system_seconds = end.user_seconds, end.system_seconds
-            usage.peak_memory_kb = max(usage.peak_memory_kb, end.peak_memory_kb)
-            if end.lapsed:
-                ended.interruption = "its lease ran out while the schedd was out of reach"
-            elif end.signalled:
-                ended.interruption = self._stopped_for
-            elif end.status < 0:
-                ended.exit.signal = -end.status
-            else:
-                ended.exit.code = end.status
-
-    def _sample(self) -> None:
-        if self._pid is None:
-            return
-        memory, user, system = 0, 0.0, 0.0
-        for pid in with_descendants([self._pid]):
-            with suppress(psutil.Error):
-                process = psutil.Process(pid)
-                times = process.cpu_times()
-                memory += process.memory_info().rss // 1024
-                user += times.user + times.children_user
-                system += times.system + times.children_system
-        usage = self._ended.usage
-        usage.peak_memory_kb = max(usage.peak_memory_kb, memory)
-        usage.user_seconds, usage.system_seconds = user, system
-        self._schedd.report(
-            StartdReport(progress=Progress(attempt=self._ended.attempt, usage=usage))
-        )
+            ended.exit.code = end.status
 
     def _soft_signal(self) -> int:
         wish = self.job.evaluate("KillSig")
         if isinstance(wish, str):
             wish = signal.Signals.__members__.get(f"SIG{wish.upper().removeprefix('SIG')}", 0)
         return wish if isinstance(wish, int) and 0 < wish < signal.NSIG else signal.SIGTERM
-
-
-async def _remove(sandbox: str) -> None:
-    try:
-        await off_loop(UserFiles().remove_tree, sandbox)
-    except (OSError, RecursionError) as error:
-        log.error("a sandbox was left behind", path=sandbox, reason=str(error))

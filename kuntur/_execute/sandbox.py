@@ -32,6 +32,9 @@ class Sandbox:
         self.executable = plan.executable
         if self.transfers and plan.sends_executable:
             self.executable = self._inside(plan.executable_source().below)
+        # A sandbox is new, so any stream in it came with a checkpoint. So does one left in place.
+        resumes = "SuccessCheckpointExitCode" in plan.job and plan.job.integer("NumJobStarts") > 0
+        self.appends = transfers or resumes
         self.stdin = self._stream(plan.stdin, os.path.basename(plan.stdin))
         self.stdout = self._stream(plan.stdout, STDOUT)
         self.stderr = self._stream(plan.stderr, STDOUT if plan.stderr == plan.stdout else STDERR)
@@ -94,8 +97,13 @@ class Sandbox:
             if self._before.get(name) != version
         ]
 
-    def packer(self, sources: list[Source]) -> Packer:
-        return Packer(self._files, sources, within=self.path)
+    def state(self, listed: list[str] | None) -> list[Source]:
+        """For the next run: the streams so far, and these files or else the outputs."""
+        files = self.outputs() if listed is None else [Source(self._inside(n), n) for n in listed]
+        return [*self.streams({}), *files]
+
+    def packer(self, sources: list[Source], *, strict: bool = False) -> Packer:
+        return Packer(self._files, sources, within=self.path, strict=strict)
 
     def missing_outputs(self) -> list[str]:
         paths = {name: os.path.join(self.folder, name) for name in self.plan.outputs or ()}
@@ -143,15 +151,13 @@ class Sandbox:
     def _copy_executable(self) -> None:
         """A transfer would have given it an execute bit, so a job must not fail for lack of one."""
         source = self.plan.executable_source()
-        packer, unpacker = Packer(self._files, [source]), self.unpacker()
+        packer, unpacker = Packer(self._files, [source], strict=True), self.unpacker()
         try:
             while batch := packer.next_batch():
                 unpacker.feed(batch)
         finally:
             packer.close()
             unpacker.close()
-        if packer.problems:
-            raise packer.problems[0]
         self.executable = self._inside(source.below)
 
     def _top_files(self) -> dict[str, tuple[int, int, int]]:

@@ -18,6 +18,8 @@ class EventCode(IntEnum):
     JOB_TERMINATED = 5
     IMAGE_SIZE = 6
     JOB_ABORTED = 9
+    JOB_SUSPENDED = 10
+    JOB_UNSUSPENDED = 11
     JOB_HELD = 12
     JOB_RELEASED = 13
 
@@ -106,6 +108,15 @@ def terminated(job: JobId, now: float, ad: Ad, sent: int, received: int) -> str:
 
 def aborted(job: JobId, now: float, reason: str) -> str:
     return _event(EventCode.JOB_ABORTED, job, now, "Job was aborted.", printable(reason))
+
+
+def suspended(job: JobId, now: float, processes: int) -> str:
+    count = f"Number of processes actually suspended: {processes}"
+    return _event(EventCode.JOB_SUSPENDED, job, now, "Job was suspended.", count)
+
+
+def unsuspended(job: JobId, now: float) -> str:
+    return _event(EventCode.JOB_UNSUSPENDED, job, now, "Job was unsuspended.")
 
 
 def held(job: JobId, now: float, reason: str, code: int, subcode: int) -> str:

@@ -1,48 +1,54 @@
-"""The cores, memory and disk that a slot has or a job takes."""
+"""The cores, memory, disk and whatever else a slot has or a job takes."""
 
 from math import ceil, isfinite
-from typing import NamedTuple
 
 from kuntur.classad._ad import Ad
 
+# Every job takes some of each, in these steps, as in HTCondor. Memory is in MB and disk in KB.
+STANDARD = {"Cpus": 1, "Memory": 128, "Disk": 1024}
 
-class Resources(NamedTuple):
-    cpus: int
-    memory: int  # MB
-    disk: int  # KB
+
+class Resources(dict[str, int]):
+    """Amounts by their names in a slot's ad. Treat one as a value, and never change it."""
 
     @classmethod
     def of_slot(cls, slot: Ad) -> "Resources":
-        return cls(slot.integer("Cpus"), slot.integer("Memory"), slot.integer("Disk"))
+        return cls({name: slot.integer(name) for name in _names(slot)})
 
     @classmethod
     def taken_by(cls, job: Ad, slot: Ad) -> "Resources":
-        """What the job gets of a slot that it matches.
-
-        Requests are rounded up as HTCondor rounds them, so that a claim fits jobs that differ a
-        little, but never past what the slot has.
-        """
-        return cls(*map(min, cls.wanted_by(job, slot), cls.of_slot(slot)))
+        """What the job gets of a slot that it matches: all of it, unless it is partitionable."""
+        there = cls.of_slot(slot)
+        if not slot.boolean("PartitionableSlot"):
+            return there
+        wanted = cls.wanted_by(job, slot)
+        return cls({name: min(wanted[name], there[name]) for name in there})
 
     @classmethod
     def wanted_by(cls, job: Ad, slot: Ad) -> "Resources":
-        def rounded(name: str, step: int) -> int:
-            asked = job.real(name, target=slot)
-            return max(1, ceil(asked / step) if isfinite(asked) else 1) * step
+        """Rounded up, so that a claim fits jobs that differ a little."""
 
-        return cls(
-            rounded("RequestCpus", 1), rounded("RequestMemory", 128), rounded("RequestDisk", 1024)
-        )
+        def rounded(name: str) -> int:
+            asked, step = job.real(f"Request{name}", target=slot), STANDARD.get(name, 1)
+            return max(int(name in STANDARD), ceil(asked / step) if isfinite(asked) else 0) * step
+
+        return cls({name: rounded(name) for name in _names(slot)})
+
+    @property
+    def fits_a_job(self) -> bool:
+        return all(self[name] > 0 for name in STANDARD)
+
+    def plus(self, other: "Resources", times: int = 1) -> "Resources":
+        sums = {name: self.get(name, 0) + times * amount for name, amount in other.items()}
+        return Resources(self | sums)
 
     def less(self, other: "Resources") -> "Resources":
-        return Resources(self.cpus - other.cpus, self.memory - other.memory, self.disk - other.disk)
+        return self.plus(other, -1)
 
-    def plus(self, other: "Resources") -> "Resources":
-        return Resources(self.cpus + other.cpus, self.memory + other.memory, self.disk + other.disk)
-
-    def attributes(self, form: str = "{}") -> dict[str, int]:
-        """Under HTCondor's names, each put into `form`, as in "TotalSlot{}"."""
-        return {form.format(name.title()): amount for name, amount in self._asdict().items()}
+    def attributes(self, form: str) -> dict[str, int]:
+        """With each name put into `form`, as in "TotalSlot{}"."""
+        return {form.format(name): amount for name, amount in self.items()}
 
 
-NOTHING = Resources(0, 0, 0)
+def _names(slot: Ad) -> list[str]:
+    return slot.string("MachineResources").split() or list(STANDARD)

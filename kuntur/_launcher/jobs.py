@@ -8,10 +8,11 @@ from contextlib import suppress
 
 from kuntur._launcher.messages import Exited, Message, Renew, Running, Signal, Start
 from kuntur._launcher.spawn import spawn
-from kuntur._processes import children, kill_trees, make_mark, mark_of
+from kuntur._processes import children, kill_trees, make_mark, mark_of, with_descendants
 
 # A process stuck in the kernel cannot be killed, and must not hold back its job's result for ever.
 _STRAGGLER_SECONDS = 10.0
+_PASSES = 10
 
 
 class _Job:
@@ -70,12 +71,27 @@ class Jobs:
 
     def _signal(self, job: _Job, number: int) -> None:
         """A soft signal is for the job's first process alone, which may pass it on."""
+        if number in (signal.SIGSTOP, signal.SIGCONT):
+            self._signal_all(job, number)
+            return
         job.signalled = True
         if number == signal.SIGKILL:
             kill_trees([job.pid])
         else:
             with suppress(OSError):
                 os.kill(job.pid, number)
+
+    def _signal_all(self, job: _Job, number: int) -> None:
+        """Again and again, until no process has been born meanwhile."""
+        mark, done = make_mark(self._tag, job.serial), set[int]()
+        for _ in range(_PASSES):
+            tops = [pid for pid in children(os.getpid()) if pid == job.pid or mark_of(pid) == mark]
+            if not (new := [pid for pid in with_descendants(tops) if pid not in done]):
+                return
+            done.update(new)
+            for pid in new:
+                with suppress(OSError):
+                    os.kill(pid, number)
 
     def _kill_leftovers(self) -> bool:
         """Orphans become our children. Kill those that belong to no running job."""

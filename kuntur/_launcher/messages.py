@@ -17,6 +17,8 @@ class Start(NamedTuple):
     # The job is killed `lease` seconds after the last stamp that this lessor acknowledged.
     lessor: str
     lease: float
+    # Whether stdout and stderr go on from where an earlier process left them.
+    appends: bool
 
 
 class Signal(NamedTuple):

@@ -7,7 +7,6 @@ import signal
 from kuntur._launcher.messages import Failed, Running, Start
 from kuntur._processes import take_mark
 
-_WRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 # Python ignores some of these, and so might whoever started the pool. A job must not inherit that.
 _SIGNALS = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 
@@ -15,16 +14,17 @@ _SIGNALS = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 def spawn(start: Start, mark: int) -> Running | Failed:
     """With one thread, the launcher can take on the job's folder and mark for it to inherit."""
     streams: list[int] = []
+    write = os.O_WRONLY | os.O_CREAT | (os.O_APPEND if start.appends else os.O_TRUNC)
     step = "folder"
     try:
         os.chdir(start.folder)
         step = "stdin"
         streams.append(_open(start.stdin, os.O_RDONLY))
         step = "stdout"
-        streams.append(_open(start.stdout, _WRITE))
+        streams.append(_open(start.stdout, write))
         step = "stderr"
         shared = start.stderr == start.stdout
-        streams.append(os.dup(streams[1]) if shared else _open(start.stderr, _WRITE))
+        streams.append(os.dup(streams[1]) if shared else _open(start.stderr, write))
         step = "executable"
         take_mark(mark)
         pid = os.posix_spawn(

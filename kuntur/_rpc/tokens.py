@@ -22,9 +22,7 @@ class Ticket(NamedTuple):
     startd: str
     submitter: str
     shape: str
-    cpus: int
-    memory: int
-    disk: int
+    resources: dict[str, int]
 
 
 class Signer:

@@ -29,8 +29,14 @@ class Source(NamedTuple):
 class Packer:
     """One pass over the sources. Those that cannot be opened are left out, as `problems`."""
 
-    def __init__(self, files: UserFiles, sources: Iterable[Source], within: str = "") -> None:
-        """If `within` names a folder, a link that leads out of it is a problem."""
+    def __init__(
+        self, files: UserFiles, sources: Iterable[Source], within: str = "", *, strict: bool = False
+    ) -> None:
+        """If `within` names a folder, a link that leads out of it is a problem.
+
+        A `strict` packer raises its first problem, so that what it sends is all or is cut off.
+        """
+        self._strict = strict
         self.problems: list[TransferError] = []
         self.bytes = 0
         self._files = files
@@ -38,7 +44,10 @@ class Packer:
         self._batches = self._fill(sources)
 
     def next_batch(self) -> FileBatch | None:
-        return next(self._batches, None)
+        batch = next(self._batches, None)
+        if self._strict and self.problems:
+            raise self.problems[0]
+        return batch
 
     def close(self) -> None:
         self._batches.close()

@@ -25,6 +25,7 @@ def slot_ad(**texts):
         "Name": '"slot1@node"',
         "Mailbox": '"startd/node"',
         "State": '"Unclaimed"',
+        "PartitionableSlot": "true",
         "Cpus": 4,
         "Memory": 4096,
         "Disk": 1 << 20,

@@ -65,7 +65,7 @@ def test_an_evicted_runs_files_reach_the_next_run_and_nobody_else(pool, tmp_path
     pool.run("release", cluster)
     assert [job.integer("NumJobStarts") for job in pool.finished(cluster)] == [2]
     assert text_of(tmp_path / "state") == "saved\n"
-    wait_for(lambda: not os.listdir(pool.path / "spool/evicted"))
+    wait_for(lambda: not os.listdir(pool.path / "spool/kept"))
 
 
 def test_retries_stop_at_the_first_success(pool, tmp_path):

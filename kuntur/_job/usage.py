@@ -27,7 +27,14 @@ def note_progress(job: Ad, usage: Usage) -> bool:
     return grown
 
 
+def note_resumed(job: Ad, now: float) -> None:
+    if since := job.integer("LastSuspensionTime"):
+        total = job.integer("CumulativeSuspensionTime") + max(0, int(now) - since)
+        job.update(LastSuspensionTime=0, CumulativeSuspensionTime=total)
+
+
 def note_end(job: Ad, usage: Usage, now: float) -> None:
+    note_resumed(job, now)
     wall = float(max(0, int(now) - job.integer("JobCurrentStartDate")))
     note_progress(job, usage)
     job.set("LastRemoteWallClockTime", wall)

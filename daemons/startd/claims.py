@@ -1,0 +1,197 @@
+"""The startd's dealings with schedds: offering claims, and running the jobs that come of them."""
+
+import json
+import time
+from collections.abc import Coroutine
+from functools import partial
+from typing import Any, Protocol
+
+import structlog
+
+from kuntur._config.knobs import StartdSettings
+from kuntur._daemon.collector_link import CollectorLink, credentials_for
+from kuntur._daemon.life import Daemon
+from kuntur._execute.run import Run
+from kuntur._execute.site import Site
+from kuntur._files import replace_file
+from kuntur._rpc.ads import from_wire, to_wire
+from kuntur._rpc.identity import Service
+from kuntur.classad._ad import Ad
+from kuntur.classad._values import literal
+from kuntur.daemons.startd.machine import Machine, Refusal, Transition
+from kuntur.daemons.startd.schedd_link import ScheddLink, key_of
+from kuntur.daemons.startd.slot import Slot, Tenant
+from kuntur.daemons.startd.slot_ads import assign
+from kuntur.daemons.startd.states import Effect, Event, State
+from kuntur.v1.collector_pb2 import Mail, MatchOutcome
+from kuntur.v1.execution_pb2 import Activate, Ended, Offer, Order, StartdReport
+
+log = structlog.get_logger()
+
+
+class Shell(Protocol):
+    machine: Machine
+    collector: CollectorLink
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None: ...
+
+    def settle(self) -> None:
+        """Carry out whatever the machine has just decided."""
+
+
+class Claims:
+    def __init__(self, daemon: Daemon[StartdSettings], site: Site, shell: Shell) -> None:
+        self.name = daemon.settings.startd_name
+        self.id = f"{self.name}/{site.launcher.tag:010x}"
+        self._site = site
+        self._shell = shell
+        self._machine = shell.machine
+        self._credentials = credentials_for(daemon, Service.SCHEDD)
+        self._links: dict[str, ScheddLink] = {}
+        # A successor dials these, to say that it has none of their jobs.
+        self._links_file = daemon.pool.run / f"{daemon.instance}.schedds"
+        self._runs: dict[Tenant, Run] = {}
+        # The order that each slot was activated by, until its job has been started.
+        self._orders: dict[Slot, tuple[ScheddLink, Activate]] = {}
+        # The negotiator to tell, for each claim whose match has no outcome yet.
+        self._proposers: dict[str, str] = {}
+
+    @property
+    def has_results_to_send(self) -> bool:
+        """To a schedd that is there to take them."""
+        links = self._links.values()
+        return any(link.is_connected and (link.runs or link.unacknowledged) for link in links)
+
+    def redial(self) -> None:
+        if self._links_file.exists():
+            for schedd, address in json.loads(self._links_file.read_text()).items():
+                self._link_to(schedd, address)
+
+    def consider(self, mail: Mail) -> None:
+        match = mail.match
+        try:
+            slot = self._machine.consider(match, Ad(from_wire(match.job)), time.time())
+        except Refusal as refusal:
+            log.debug("match refused", reason=str(refusal))
+            self._shell.settle()
+            self._tell_outcome(mail.sender, match.id, str(refusal))
+            return
+        self._proposers[match.id] = mail.sender
+        offer = Offer(
+            claim=match.id, ticket=match.ticket, slot=to_wire(self._machine.ad(slot).texts())
+        )
+        self._link_to(match.schedd, match.schedd_address).report(StartdReport(offer=offer))
+        self._shell.settle()
+
+    def bring_about(self, transition: Transition) -> None:
+        slot, before, after, reason, effects, claim, job = transition
+        if claim and before is State.MATCHED and (proposer := self._proposers.pop(claim.id, None)):
+            self._tell_outcome(proposer, claim.id, reason if after is State.OWNER else "")
+        for effect in effects:
+            assert job
+            match effect:
+                case Effect.START_JOB:
+                    self._start(*self._orders.pop(slot), slot, job)
+                case Effect.SUSPEND_JOB | Effect.CONTINUE_JOB:
+                    self._runs[job].suspend(effect is Effect.SUSPEND_JOB)
+                case Effect.SIGNAL_JOB | Effect.KILL_JOB:
+                    hold = next((wish.hold for wish in job.evictions if wish.hold), None)
+                    self._runs[job].stop(reason, fast=effect is Effect.KILL_JOB, hold=hold)
+
+    def obey(self, link: ScheddLink, order: Order) -> None:
+        machine, now = self._machine, time.time()
+        match order.WhichOneof("order"):
+            case "activate":
+                self._activate(link, order.activate)
+            case "release":
+                if slot := self._slot_of(link, order.release.claim):
+                    machine.close_claim(slot, order.release.reason or "released", now)
+            case "stop":
+                run = link.runs.get(key_of(order.stop.attempt))
+                for slot in list(machine.claimed.values()):
+                    if slot.job and run and self._runs.get(slot.job) is run:
+                        event = Event.KILL if order.stop.fast else Event.VACATE
+                        machine.step(slot, event, "its schedd stopped the job", now)
+            case "acknowledge":
+                link.unacknowledged.pop(key_of(order.acknowledge), None)
+        self._shell.settle()
+
+    def renew(self, link: ScheddLink, stamp: float) -> None:
+        self._site.launcher.renew(link.name, stamp)
+
+    def lose_claims(self, link: ScheddLink, reason: str) -> None:
+        for claim in list(self._machine.claimed):
+            if slot := self._slot_of(link, claim):
+                self._machine.close_claim(slot, reason, time.time())
+        self._shell.settle()
+
+    async def locate(self, schedd: str) -> str | None:
+        ads = await self._shell.collector.query("Scheduler", f"Name == {literal(schedd)}")
+        return ads[0].string("MyAddress").strip("<>") if ads else None
+
+    def _slot_of(self, link: ScheddLink, claim: str) -> Slot | None:
+        slot = self._machine.claimed.get(claim)
+        return slot if slot and slot.claim and slot.claim.schedd == link.name else None
+
+    def _activate(self, link: ScheddLink, order: Activate) -> None:
+        slot = self._slot_of(link, order.claim)
+        try:
+            if slot is None:
+                raise Refusal("its claim had ended")
+            self._machine.activate(slot, Ad(from_wire(order.job)), time.time())
+        except Refusal as refusal:
+            link.report(StartdReport(ended=Ended(attempt=order.attempt, interruption=str(refusal))))
+            if slot:
+                self._machine.close_claim(slot, str(refusal), time.time())
+        else:
+            self._orders[slot] = link, order
+
+    def _start(self, link: ScheddLink, order: Activate, slot: Slot, job: Tenant) -> None:
+        ad = self._machine.ad(slot)
+        assign(ad, job.units)
+        run = Run(self._site, link, link, order.attempt, job.ad, ad, order.lease_seconds)
+        self._runs[job] = link.runs[key_of(order.attempt)] = run
+        self._shell.spawn(self._see_through(link, slot, job, run))
+
+    async def _see_through(self, link: ScheddLink, slot: Slot, job: Tenant, run: Run) -> None:
+        def free_slot(closing: str) -> None:
+            if slot.claim and self._runs.pop(job, None):
+                slot.claim.closing = slot.claim.closing or closing
+                self._machine.step(slot, Event.JOB_ENDS, "its job ended", time.time())
+                self._shell.settle()
+
+        claim = slot.claim
+        ended = await run.result(on_delay=partial(free_slot, "its schedd is out of reach"))
+        free_slot(ended.interruption)
+        if claim and slot.claim is claim and slot.state is State.IDLE:
+            ended.open_claim = claim.id
+        link.report(StartdReport(ended=ended))
+        del link.runs[key_of(ended.attempt)]
+        await run.clean()
+
+    def _tell_outcome(self, negotiator: str, match_id: str, refusal: str) -> None:
+        outcome = MatchOutcome(id=match_id, refusal=refusal)
+        self._shell.collector.send(Mail(recipient=negotiator, outcome=outcome))
+
+    def _link_to(self, schedd: str, address: str) -> ScheddLink:
+        link = self._links.get(schedd)
+        if link is None:
+            link = self._links[schedd] = ScheddLink(self, schedd, address, self._credentials)
+            self._shell.spawn(self._keep_link(link))
+        elif link.address == address:
+            return link
+        link.address = address
+        self._save_links()
+        return link
+
+    async def _keep_link(self, link: ScheddLink) -> None:
+        await link.run()
+        del self._links[link.name]
+        self._save_links()
+
+    def _save_links(self) -> None:
+        addresses = {name: link.address for name, link in self._links.items()}
+        try:
+            replace_file(self._links_file, json.dumps(addresses).encode())
+        except OSError as error:
+            log.warning("after a restart, jobs will wait for their leases", reason=str(error))

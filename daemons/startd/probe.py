@@ -1,0 +1,84 @@
+"""Gathering what every slot of this machine advertises."""
+
+import time
+
+from kuntur._config.knobs import StartdSettings
+from kuntur._daemon.ads import daemon_ad
+from kuntur._daemon.life import Daemon
+from kuntur._daemon.waiting import off_loop
+from kuntur._job.resources import STANDARD, Resources
+from kuntur._machine import facts
+from kuntur._machine.load import Load
+from kuntur._machine.presence import Presence
+from kuntur.classad._ad import Ad
+from kuntur.daemons.startd.inventory import Inventory
+from kuntur.daemons.startd.policy import Policy
+from kuntur.daemons.startd.slot_ads import Conditions
+
+# A job says how long it needs with whichever of these it has.
+_NEEDED = " ?: ".join(
+    f"TARGET.{name}" for name in ("AllowedJobDuration", "AllowedExecuteDuration", "MaxRuntime")
+)
+
+
+class Probe:
+    def __init__(self, daemon: Daemon[StartdSettings], inventory: Inventory) -> None:
+        self._daemon = daemon
+        self._inventory = inventory
+        self._facts = facts.attributes()
+        self._presence = Presence()
+        self._load = Load()
+        self._idle_times: dict[str, int] = {}
+        self._loads = 0.0, 0.0
+
+    async def sample(self, launcher_pid: int | None) -> None:
+        def read() -> None:
+            self._idle_times = self._presence.sample(self._daemon.settings.console_devices)
+            self._loads = self._load.sample(launcher_pid)
+
+        await off_loop(read)
+
+    def conditions(
+        self, policy: Policy, from_cron: dict[str, str], leaves_at: float | None
+    ) -> Conditions:
+        """The admin and the scripts may replace what was probed, but not the policy."""
+        settings, config = self._daemon.settings, self._daemon.config
+        total, (load, ours), clock = self._inventory.total(settings), self._loads, time.localtime()
+        ad = daemon_ad("Machine", settings.startd_name, settings, **self._facts)
+        ad.update(
+            TargetType="Job",
+            UidDomain=settings.uid_domain,
+            FileSystemDomain=settings.filesystem_domain,
+            HasFileTransfer=True,
+            HasSelfCheckpointTransfers=True,
+            TotalLoadAvg=round(load, 2),
+            TotalCondorLoadAvg=round(ours, 2),
+            ClockDay=(clock.tm_wday + 1) % 7,
+            ClockMin=clock.tm_hour * 60 + clock.tm_min,
+            **self._idle_times,
+            **self._inventory.attributes,
+            **total.attributes("Total{}"),
+        )
+        ad.set_text("SlotWeight", "Cpus")
+        for name in settings.startd_attrs:
+            if text := config.expression(name):
+                ad.set_text(name, text)
+        ad.update_texts(from_cron)
+        ad.update_texts(policy.attributes)
+        _add_requirements(ad, total, leaves_at)
+        return Conditions(ad, max(0.0, load - ours), ours)
+
+
+def _add_requirements(ad: Ad, total: Resources, leaves_at: float | None) -> None:
+    limits = [
+        f"MY.{name} > 0 && TARGET.Request{name} <= MY.{name}"
+        if name in STANDARD
+        else f"(TARGET.Request{name} ?: 0) <= MY.{name}"
+        for name in total
+    ]
+    ad.set_text("WithinResourceLimits", " && ".join(limits))
+    requirements = "START && (WithinResourceLimits)"
+    if leaves_at is not None:
+        ad.set_text("TimeToLive", f"{int(leaves_at)} - time()")
+        requirements += f" && ({_NEEDED} ?: 0) < MY.TimeToLive"
+    ad.set_text("Requirements", requirements)

@@ -1,0 +1,84 @@
+"""A slot's ad: what all the machine's slots share, and what is this one's own."""
+
+from typing import NamedTuple
+
+from kuntur.classad._ad import Ad
+from kuntur.daemons.startd.slot import Eviction, Kind, Slot, Units
+
+
+class Conditions(NamedTuple):
+    """The machine as it was last probed."""
+
+    common: Ad
+    # The one-minute load that is not from our jobs, and the part that is.
+    owner_load: float = 0.0
+    job_load: float = 0.0
+
+
+def unit_attribute(resource: str, unit: str) -> str:
+    """The attribute that describes one unit, as HTCondor names it."""
+    return f"{resource}_{''.join(each if each.isalnum() else '_' for each in unit)}"
+
+
+def slot_ad(slot: Slot, conditions: Conditions, claimed_cpus: int, drain: Eviction | None) -> Ad:
+    state, activity = slot.state.value
+    cpus = slot.resources["Cpus"]
+    ours = conditions.job_load * (cpus if slot.claim else slot.carved.get("Cpus", 0))
+    ours /= max(1, claimed_cpus)
+    ad = Ad((), conditions.common)
+    ad.update(
+        Name=slot.name,
+        SlotID=(slot.parent or slot).number,
+        SlotType=slot.kind.value,
+        SlotTypeID=slot.type_id,
+        State=state,
+        Activity=activity,
+        EnteredCurrentState=int(slot.entered_state),
+        EnteredCurrentActivity=int(slot.entered_activity),
+        CondorLoadAvg=round(ours, 2),
+        # The owner's processes may be on any core, so each slot sees as many as it could hold.
+        LoadAvg=round(ours + min(conditions.owner_load, cpus), 2),
+        **slot.free,
+        **slot.resources.attributes("TotalSlot{}"),
+    )
+    if slot.kind is Kind.PARTITIONABLE:
+        ad.update(PartitionableSlot=True, NumDynamicSlots=len(slot.children))
+    elif slot.parent:
+        ad.update(DynamicSlot=True, DSlotId=slot.number, ParentSlotId=slot.parent.number)
+    if slot.units:
+        assign(ad, slot.units)
+        for resource, units in slot.free_units.items():
+            names = ",".join(unit_attribute(resource, unit) for unit in units)
+            ad.set_text(f"Available{resource}", f"{{ {names} }}")
+    if drain:
+        ad.update(Draining=True, DrainReason=drain.reason)
+    if slot.promises:
+        ad.set("ReservedRank", min(promise.rank for promise in slot.promises))
+        ad.set_text("Requirements", f"{ad.text('Requirements')} && MY.Rank >= MY.ReservedRank")
+    _describe_claim(slot, ad)
+    return ad
+
+
+def assign(ad: Ad, units: Units) -> None:
+    for resource, ids in units.items():
+        ad.set(f"Assigned{resource}", ",".join(ids))
+
+
+def _describe_claim(slot: Slot, ad: Ad) -> None:
+    if claim := slot.claim:
+        ad.update(
+            RemoteUser=claim.submitter,
+            RemoteOwner=claim.submitter,
+            RemoteScheddName=claim.schedd,
+            ClientMachine=claim.schedd,
+        )
+    if job := slot.job:
+        ad.update(
+            JobId=f"{job.ad.integer('ClusterId')}.{job.ad.integer('ProcId')}",
+            GlobalJobId=job.ad.string("GlobalJobId"),
+            JobStart=int(job.started),
+            CurrentRank=job.rank,
+        )
+        for wish in job.evictions:
+            if wish.for_demand:
+                ad.set("PreemptingDemand", wish.for_demand)
