@@ -15,6 +15,7 @@ async def serve(daemon: Daemon[CollectorSettings]) -> None:
     address = bind(daemon, server, daemon.settings.collector_port)
     own_ad = daemon_ad("Collector", name, daemon.settings, MyAddress=f"<{address}>")
     service.listing.put_owned(AdKey("collector", name), own_ad, service)
+    daemon.own_ads = lambda: [own_ad]
     await open_service(daemon, server, address, name)
     await daemon.run_until(daemon.stopping.wait(), service.expire_ads())
     await server.stop()

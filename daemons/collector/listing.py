@@ -20,6 +20,12 @@ class _Hold(NamedTuple):
     expires: float | None
 
 
+def own_lifetime(ad: Ad) -> float:
+    """0 if the ad has none that makes sense."""
+    seconds = ad.real("ClassAdLifetime")
+    return seconds if seconds > 0 else 0.0
+
+
 class Listing:
     def __init__(self, on_change: Callable[[AdKey], None]) -> None:
         self._on_change = on_change
@@ -29,6 +35,9 @@ class Listing:
 
     def get(self, key: AdKey) -> Ad | None:
         return self._indexes[key.type].get(key.name) if key in self._holds else None
+
+    def is_owned(self, key: AdKey) -> bool:
+        return key in self._holds and self._holds[key].owner is not None
 
     def keys(self, ad_type: str) -> list[AdKey]:
         return [AdKey(ad_type, name) for name in self._indexes.get(ad_type, ())]
@@ -66,13 +75,20 @@ class Listing:
         if key in self._holds and self._holds[key].owner is owner:
             self.remove(key)
 
-    def expire(self, now: float) -> float | None:
-        """Remove the ads whose time has come, and say when to ask again."""
+    def expire(self, now: float) -> None:
+        """Remove the ads whose time has come."""
         while self._expiries and self._expiries[0][0] <= now:
-            when, key = heapq.heappop(self._expiries)
-            if self._holds.get(key) == _Hold(None, when):
-                self.remove(key)
-        return self._expiries[0][0] if self._expiries else None
+            self._expire_next()
+
+    def trim(self, most: int) -> None:
+        """Remove the ads that would expire first, until no more than so many are left."""
+        while self._expiries and len(self._holds) > most:
+            self._expire_next()
+
+    def _expire_next(self) -> None:
+        when, key = heapq.heappop(self._expiries)
+        if self._holds.get(key) == _Hold(None, when):
+            self.remove(key)
 
     def _put(self, key: AdKey, ad: Ad, hold: _Hold) -> None:
         self._holds[key] = hold

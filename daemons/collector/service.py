@@ -2,35 +2,45 @@
 
 import asyncio
 import os
-import time
 
 import structlog
 
 from kuntur._config.knobs import CollectorSettings
 from kuntur._daemon.life import Daemon
-from kuntur._daemon.waiting import is_set_within
 from kuntur._errors import KunturError
+from kuntur._pool.door import knock
 from kuntur._rpc.admission import checked_texts
 from kuntur._rpc.ads import paged, parse_constraint, project
 from kuntur._rpc.feed import AdKey
+from kuntur._rpc.problems import Unreachable
 from kuntur._rpc.server import Call, Server
+from kuntur._text import excerpt
 from kuntur.classad._ad import Ad
 from kuntur.daemons.collector.attached import Attached, Switchboard
+from kuntur.daemons.collector.by_hand import MAX_ADS_PER_ADVERTISE, ByHand
+from kuntur.daemons.collector.clock import TICK_SECONDS, AwakeClock
+from kuntur.daemons.collector.listing import Listing
+from kuntur.daemons.collector.lost import LOST_TYPE
 from kuntur.v1 import collector_pb2
 from kuntur.v1.collector_pb2 import AdCount, AdQuery, Answer, Instruction, Notice, Report
 from kuntur.v1.common_pb2 import AdPage
 
 log = structlog.get_logger()
 
-MAX_ADS_PER_ADVERTISE = 200_000
+# How long a daemon has to show that it is alive, when another comes with its name.
+_CHALLENGE_SECONDS = 2.0
+_ANSWER_SECONDS = 30.0
+_MASTER_SECONDS = 2.0
+_MASTER_TYPE = "daemonmaster"
 
 
 class CollectorService:
     def __init__(self, daemon: Daemon[CollectorSettings], server: Server) -> None:
         self._daemon = daemon
-        self._board = Switchboard()
-        self.listing = self._board.listing
-        self._advertised = asyncio.Event()
+        self._board = board = Switchboard(AwakeClock(), daemon.settings.classad_lifetime)
+        self.listing = board.listing
+        self._by_hand = ByHand(self.listing)
+        daemon.on_reconfig.append(lambda: board.set_lifetime(daemon.settings.classad_lifetime))
         server.add(
             collector_pb2.DESCRIPTOR.services_by_name["Collector"],
             {
@@ -44,16 +54,23 @@ class CollectorService:
 
     async def expire_ads(self) -> None:
         while True:
-            self._advertised.clear()
-            due = self.listing.expire(now := time.monotonic())
-            await is_set_within(self._advertised, None if due is None else due - now)
+            await asyncio.sleep(TICK_SECONDS)
+            self._board.tick()
 
     async def _attach(self, call: Call[Report, Notice]) -> None:
         first = await call.read()
         if first is None:
             return
         stream = Attached(self._board, call.caller, first.attachment)
-        log.info("attached", daemon=stream.peer, incarnation=first.attachment.incarnation)
+        while rival := self._rival_of(stream):
+            if first.farewell or await self._is_alive(rival):
+                kind, _, name = stream.peer.partition("/")
+                raise KunturError(
+                    f"another {kind} named {excerpt(name)} is alive in the pool",
+                    remedy=f"stop one of the two, or give each its own {kind.upper()}_NAME",
+                )
+            rival.leave()
+        log.info("attached", daemon=stream.peer, incarnation=stream.incarnation)
         stream.join()
         try:
             stream.receive(first)
@@ -62,12 +79,45 @@ class CollectorService:
             stream.leave()
             log.info("detached", daemon=stream.peer)
 
+    def _rival_of(self, stream: Attached) -> Attached | None:
+        """Another process that is in the pool under the same name."""
+        other = self._board.mailboxes.get(stream.peer)
+        if other and other.incarnation != stream.incarnation and not other.has_departed:
+            return other
+        return None
+
+    async def _is_alive(self, stream: Attached) -> bool:
+        """A machine that lost power leaves its stream open, so only a fresh report will do."""
+        clock = self._board.clock
+        asked_at = clock.now()
+        stream.prompt()
+        while self._board.mailboxes.get(stream.peer) is stream:
+            if stream.heard_at > asked_at:
+                return True
+            if clock.now() - asked_at > _CHALLENGE_SECONDS:
+                break
+            await asyncio.sleep(TICK_SECONDS / 5)
+        return False
+
     async def _query(self, query: AdQuery, call: Call[AdQuery, AdPage]) -> None:
-        keys = self.listing.select(query.type.lower(), parse_constraint(query.constraint))
-        ads = [ad for key in keys[: query.limit or None] if (ad := self.listing.get(key))]
+        if query.type.lower() in ("", _MASTER_TYPE):
+            await self._list_own_master()
+        listing, keys = self._select(query)
+        ads = [ad for key in keys[: query.limit or None] if (ad := listing.get(key))]
         names = query.projection[:]
         for page in paged(project(ad, names) for ad in ads):
             await call.write(AdPage(ads=page))
+
+    async def _list_own_master(self) -> None:
+        """A master has no gRPC, to stay small, so the one beside us is asked at its door."""
+        try:
+            master = await asyncio.to_thread(knock, self._daemon.pool, "master", _MASTER_SECONDS)
+        except KunturError:
+            master = None
+        for key in self.listing.keys(_MASTER_TYPE):
+            self.listing.disown(key, self)
+        if master:
+            self.listing.put_owned(AdKey(_MASTER_TYPE, master["name"]), Ad(master["ad"]), self)
 
     async def _advertise(self, call: Call[AdPage, AdCount]) -> AdCount:
         ads: list[tuple[AdKey, Ad]] = []
@@ -85,31 +135,42 @@ class CollectorService:
                 raise KunturError(
                     f"more than {MAX_ADS_PER_ADVERTISE} ads at once", remedy="send them in parts"
                 )
-        now, heard = time.monotonic(), int(time.time())
-        for key, ad in ads:
-            # No daemon stands behind this ad, so no match may be sent for it.
-            ad.delete("Mailbox")
-            ad.set("LastHeardFrom", heard)
-            lifetime = ad.real("ClassAdLifetime")
-            if not lifetime > 0:
-                lifetime = self._daemon.settings.classad_lifetime
-            self.listing.put_expiring(key, ad, now + lifetime)
-        self._advertised.set()
+        self._by_hand.advertise(ads, self._board.lifetime, self._board.clock.now())
         return AdCount(count=len(ads))
 
     async def _invalidate(self, query: AdQuery, _call: Call[AdQuery, AdCount]) -> AdCount:
         if not query.constraint:
             raise KunturError("nothing says which ads to invalidate", remedy="give a constraint")
-        keys = self.listing.select(query.type.lower(), parse_constraint(query.constraint))
+        listing, keys = self._select(query)
         for key in keys:
-            self.listing.remove(key)
+            listing.remove(key)
         return AdCount(count=len(keys))
 
+    def _select(self, query: AdQuery) -> tuple[Listing, list[AdKey]]:
+        ad_type = query.type.lower()
+        listing = self._board.lost.listing if ad_type == LOST_TYPE else self.listing
+        return listing, listing.select(ad_type, parse_constraint(query.constraint))
+
     async def _instruct(self, instruction: Instruction, call: Call[Instruction, Answer]) -> Answer:
-        name = instruction.startd
-        if (startd := self._board.mailboxes.get(f"startd/{name}")) is None:
-            raise KunturError(f"no startd named {name!r} is in the pool")
+        name = excerpt(instruction.startd)
+        mailbox = f"startd/{instruction.startd}"
+        if mailbox in self._board.awaited:
+            raise Unreachable(f"the startd {name} has yet to attach again")
+        if (startd := self._board.mailboxes.get(mailbox)) is None:
+            raise KunturError(
+                f"no startd named {name} is in the pool",
+                remedy="see `kuntur status` and `kuntur status --lost`",
+            )
         instruction.id, instruction.by = os.urandom(8).hex(), call.caller.name
-        if (answer := await startd.ask(instruction)) is None:
-            raise KunturError(f"the startd {name} went away before it answered")
+        what = instruction.WhichOneof("what")
+        log.info("instruction", startd=instruction.startd, what=what, by=instruction.by)
+        try:
+            answer = await asyncio.wait_for(startd.ask(instruction), _ANSWER_SECONDS)
+        except TimeoutError:
+            answer = None
+        if answer is None:
+            raise KunturError(
+                f"the startd {name} has not answered, and may or may not act",
+                remedy="see `kuntur status` and `kuntur status --lost`",
+            )
         return answer

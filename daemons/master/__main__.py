@@ -1,48 +1,66 @@
 import asyncio
 import os
 import signal
+import sys
 from contextlib import suppress
 from functools import partial
+from typing import NoReturn
+
+import structlog
 
 from kuntur._config.knobs import MasterSettings
 from kuntur._config.settings import check_all
 from kuntur._daemon.life import Daemon, run_daemon
+from kuntur._daemon.waiting import any_is_set
 from kuntur._files import replace_file
 from kuntur._processes import adopt_orphans, children, kill_until_gone
-from kuntur.daemons.master.child import Child
+from kuntur.daemons.master.child import PROMPT_SECONDS, Child
+from kuntur.daemons.master.daemons import LAST_TO_STOP, Daemons
 
-# They stop in this order, so that the schedd is there to hear of the startd's evictions.
-_STOP_ORDER = (("negotiator", "startd"), ("schedd", "collector"))
-_PROMPT_SECONDS = 3.0
+log = structlog.get_logger()
+
+# Tells a restarted master which daemons were off.
+_OFF_VARIABLE = "_KUNTUR_DAEMONS_OFF"
 
 
 async def serve(master: Daemon[MasterSettings]) -> None:
-    names = [name.lower() for name in master.settings.daemon_list if name != "MASTER"]
-    daemons = [Child(name, master) for name in names]
+    daemons = Daemons(master, off=os.environ.pop(_OFF_VARIABLE, "").split())
+    every = daemons.children
     # Every daemon's knobs are checked here first, so that all take a change or none does.
     master.check_reconfig = lambda: check_all(partial(master.pool.read_config, os.environ))
-    master.on_reconfig += [partial(each.send, signal.SIGHUP) for each in daemons]
+    master.on_reconfig += [partial(each.send, signal.SIGHUP) for each in every]
+    master.own_ads = lambda: [daemons.ad()]
     adopt_orphans()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, _reap, daemons)
+    loop = asyncio.get_running_loop()
+    loop.add_signal_handler(signal.SIGCHLD, _reap, every)
+    loop.add_signal_handler(signal.SIGUSR1, lambda: daemons.end("peaceful", restart=False))
     replace_file(master.pool.master_pid, f"{os.getpid()}\n".encode(), 0o644)
     await master.open_door(
         lambda _user: {
-            "daemons": {daemon.name: daemon.state() for daemon in daemons},
-            "shutdown_seconds": master.settings.shutdown_graceful_timeout + 4 * _PROMPT_SECONDS,
-        }
+            "daemons": {daemon.name: daemon.state() for daemon in every},
+            "shutdown_seconds": master.settings.shutdown_graceful_timeout + 4 * PROMPT_SECONDS,
+            "ad": daemons.ad().texts(),
+        },
+        daemons.obey,
     )
     try:
-        await master.run_until(master.stopping.wait(), *(each.keep_running() for each in daemons))
+        end = any_is_set(master.stopping, daemons.finished)
+        await master.run_until(end, *(each.keep_running() for each in every))
     finally:
-        for group in _STOP_ORDER:
-            await asyncio.gather(*(_stop(each, master) for each in daemons if each.name in group))
+        for last in (False, True):
+            group = [each for each in every if (each.name in LAST_TO_STOP) == last]
+            await asyncio.gather(*(_stop(each, master) for each in group))
 
         def strays() -> list[int]:
-            _reap(daemons)
+            _reap(every)
             return children(os.getpid())
 
-        kill_until_gone(strays, _PROMPT_SECONDS)
+        kill_until_gone(strays, PROMPT_SECONDS)
         master.pool.master_pid.unlink(missing_ok=True)
+    if daemons.restarting and not master.stopping.is_set():
+        _start_afresh(master, every)
+    # Even after DAEMON_SHUTDOWN, since a service manager would restart a master that failed.
+    master.exit_status = 0
 
 
 def _reap(daemons: list[Child]) -> None:
@@ -62,8 +80,15 @@ async def _stop(daemon: Child, master: Daemon[MasterSettings]) -> None:
     await asyncio.wait([graceful, hurried], return_when=asyncio.FIRST_COMPLETED)
     graceful.cancel()
     hurried.cancel()
-    if not await daemon.stop(signal.SIGQUIT, _PROMPT_SECONDS):
-        await daemon.stop(signal.SIGKILL, _PROMPT_SECONDS)
+    await daemon.stop_now()
+
+
+def _start_afresh(master: Daemon[MasterSettings], daemons: list[Child]) -> NoReturn:
+    """Keep the pid and the lock, so that the pool never seems to have stopped."""
+    log.info("restarting")
+    os.set_inheritable(master.lock, True)
+    os.environ[_OFF_VARIABLE] = " ".join(each.name for each in daemons if each.off)
+    os.execv(sys.executable, sys.orig_argv)
 
 
 run_daemon("master", MasterSettings, serve)

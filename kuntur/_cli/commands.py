@@ -43,6 +43,14 @@ GROUPS = {
         Command("reconfig", "reconfig", "apply changed settings", "condor_reconfig"),
         Command("advertise", "listing.advertise", "send ads to the pool", "condor_advertise"),
     ),
+    "Manage machines": (
+        Command("off", "admin.off", "stop daemons", "condor_off"),
+        Command("on", "admin.on", "start daemons that are off", "condor_on"),
+        Command("restart", "admin.restart", "stop daemons and start them again", "condor_restart"),
+        Command("vacate", "admin.vacate", "evict the jobs on a machine", "condor_vacate"),
+        Command("drain", "admin.drain", "empty a machine, and keep it empty", "condor_drain"),
+        Command("retire", "admin.retire", "take a machine out of the pool if it is idle"),
+    ),
     "Other": (
         Command("version", "version", "show the version", "condor_version"),
         Command("completion", "completion", "print a completion script for bash or zsh"),

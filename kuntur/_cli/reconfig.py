@@ -28,7 +28,8 @@ def main(argv: list[str], prog: str) -> int:
     asked_at = time.monotonic()
     os.kill(master["pid"], signal.SIGHUP)
     notes = []
-    for daemon in ("master", *master["daemons"]):
+    on = [name for name, state in master["daemons"].items() if not state["off"]]
+    for daemon in ("master", *on):
         answer = _once_read(pool, daemon, asked_at)
         if answer["config_fault"]:
             raise KunturError(answer["config_fault"], remedy="the old settings are still in force")

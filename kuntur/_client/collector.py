@@ -5,7 +5,7 @@ from kuntur._pool.directory import PoolDirectory
 from kuntur._rpc.ads import from_wire, paged
 from kuntur._rpc.identity import Service
 from kuntur.classad._ad import Ad
-from kuntur.v1.collector_pb2 import AdQuery
+from kuntur.v1.collector_pb2 import AdQuery, Answer, Instruction
 from kuntur.v1.collector_pb2_grpc import CollectorStub
 from kuntur.v1.common_pb2 import AdPage
 
@@ -33,3 +33,6 @@ class CollectorClient:
     def invalidate(self, ad_type: str, constraint: str) -> int:
         query = AdQuery(type=ad_type, constraint=constraint)
         return self.connection.call(lambda stub, auth: stub.Invalidate(query, metadata=auth)).count
+
+    def instruct(self, instruction: Instruction) -> Answer:
+        return self.connection.call(lambda stub, auth: stub.Instruct(instruction, metadata=auth))

@@ -89,11 +89,16 @@ class Connection(Generic[Stub]):
         if time.monotonic() > deadline:
             raise KunturError(error.cause, remedy=f"see `{self._pool.command('health')}`") from None
         try:
-            listed = self._service in knock(self._pool, "master", PATIENCE_SECONDS)["daemons"]
+            state = knock(self._pool, "master", PATIENCE_SECONDS)["daemons"].get(self._service)
         except NoAnswer:
             return  # It is starting or stopping, and the next try will tell which.
-        if not listed:
+        if state is None:
             raise KunturError(
                 f"the pool in {self._pool.path} has no {self._service}",
                 remedy=f"add {self._service.upper()} to DAEMON_LIST and start the pool again",
+            ) from None
+        if state["off"]:
+            raise KunturError(
+                f"the {self._service} is off",
+                remedy=f"start it with `{self._pool.command(f'on -{self._service}')}`",
             ) from None

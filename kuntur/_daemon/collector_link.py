@@ -1,7 +1,7 @@
 """A daemon's stream to the collector: its own ads go up, and watched ads and mail come down."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import grpc
 import structlog
@@ -13,7 +13,13 @@ from kuntur._rpc.ads import from_wire
 from kuntur._rpc.channels import Credentials, async_channel
 from kuntur._rpc.feed import AdKey, Feed, apply_change
 from kuntur._rpc.identity import Service
-from kuntur._rpc.streams import Conversation, check_greeting, greeting, redial_delays
+from kuntur._rpc.streams import (
+    HEARTBEAT_SECONDS,
+    Conversation,
+    check_greeting,
+    greeting,
+    redial_delays,
+)
 from kuntur.classad._ad import Ad
 from kuntur.v1.collector_pb2 import AdQuery, Attachment, Mail, Notice, Report
 from kuntur.v1.collector_pb2_grpc import CollectorStub
@@ -23,6 +29,8 @@ log = structlog.get_logger()
 # How long a change that cannot lead to a match may wait for others to share its message.
 _ROUTINE_SECONDS = 0.2
 _MAIL_PER_REPORT = 500
+_LAST_WORDS_SECONDS = 2.0
+_OWN_TYPES = ("machine", "scheduler", "negotiator")
 
 
 def credentials_for(daemon: Daemon[Settings], service: Service) -> Credentials:
@@ -42,14 +50,13 @@ class CollectorLink:
         )
         self.published: dict[AdKey, Callable[[], Ad]] = {}
         self.farewell = ""
-        self._pool = daemon.pool
+        self._daemon = daemon
         self._credentials = credentials_for(daemon, Service.COLLECTOR)
         self._stream: _Stream | None = None
+        daemon.name, daemon.own_ads = name, self._own_ads
 
     def publish(self, key: AdKey, describe: Callable[[], Ad], *, urgent: bool = True) -> None:
         """Say that an ad has changed. `describe` builds a new one when it is about to be sent."""
-        if self.farewell:
-            return
         self.published[key] = describe
         if self._stream:
             self._stream.mark(key, urgent)
@@ -60,8 +67,7 @@ class CollectorLink:
 
     def say_farewell(self, reason: str) -> None:
         """Leave the pool: every ad goes at once, and none is published again. Mail still flows."""
-        self.farewell = self.farewell or reason
-        self.published.clear()
+        self.farewell = self.farewell or self._daemon.stop_reason or reason
         if self._stream:
             self._stream.wake()
 
@@ -83,6 +89,21 @@ class CollectorLink:
             return []
 
     async def run(self) -> None:
+        """Stay attached until cancelled. A farewell, and the mail with it, is delivered first."""
+        dialing = asyncio.create_task(self._keep_dialing())
+        try:
+            await asyncio.shield(dialing)
+        finally:
+            if self.farewell and self._stream and self._stream.greeted:
+                self._stream.finish()
+                await asyncio.wait([dialing], timeout=_LAST_WORDS_SECONDS)
+            dialing.cancel()
+
+    def _own_ads(self) -> Iterator[Ad]:
+        ads = (describe() for key, describe in self.published.items() if key.type in _OWN_TYPES)
+        return (ad for ad in ads if not ad.boolean("DynamicSlot"))
+
+    async def _keep_dialing(self) -> None:
         delays = redial_delays()
         complaint = ""
         while True:
@@ -96,6 +117,8 @@ class CollectorLink:
                     complaint = type(error).__name__
                     log.warning("no stream to the collector", reason=str(error))
             self._stream = None
+            if stream.finishing:
+                return
             for key in stream.mirror:
                 self.on_ad(key, None)
             if stream.greeted:
@@ -104,7 +127,7 @@ class CollectorLink:
 
     def _channel(self) -> grpc.aio.Channel:
         # Port 0 refuses at once, which is right for a collector that has never run.
-        address = self._pool.last_address(Service.COLLECTOR) or "127.0.0.1:0"
+        address = self._daemon.pool.last_address(Service.COLLECTOR) or "127.0.0.1:0"
         return async_channel(address, self._credentials)
 
 
@@ -117,6 +140,8 @@ class _Stream(Conversation[Notice, Report]):
         self._link = link
         self._sequence = 0
         self._routine: asyncio.TimerHandle | None = None
+        self._heartbeat: asyncio.TimerHandle | None = None
+        self._heartbeat_seconds = HEARTBEAT_SECONDS
         self._feed = Feed(self._describe)
         for key in link.published:
             self._feed.mark(key)
@@ -132,6 +157,12 @@ class _Stream(Conversation[Notice, Report]):
         if self._routine:
             self._routine.cancel()
             self._routine = None
+        if self._heartbeat:
+            self._heartbeat.cancel()
+            self._heartbeat = None
+        if self._heartbeat_seconds < HEARTBEAT_SECONDS:
+            loop = asyncio.get_running_loop()
+            self._heartbeat = loop.call_later(self._heartbeat_seconds, self.wake)
         self._sequence += 1
         report = Report(
             sequence=self._sequence, changes=self._feed.next_page(), farewell=self._link.farewell
@@ -150,6 +181,9 @@ class _Stream(Conversation[Notice, Report]):
             check_greeting(message.greeting)
             self.greeted = True
             log.info("attached to the collector")
+        if message.heartbeat_seconds:
+            self._heartbeat_seconds = message.heartbeat_seconds
+            self.wake()
         for change in message.changes:
             key = apply_change(self.mirror, change)
             self._link.on_ad(key, self.mirror.get(key))
@@ -158,4 +192,4 @@ class _Stream(Conversation[Notice, Report]):
 
     def _describe(self, key: AdKey) -> Ad | None:
         describe = self._link.published.get(key)
-        return describe() if describe else None
+        return describe() if describe and not self._link.farewell else None

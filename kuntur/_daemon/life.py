@@ -9,8 +9,9 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 
 import structlog
@@ -24,12 +25,15 @@ from kuntur._pool.door import door_path, peer_uid
 from kuntur._pool.locks import hold_lock
 from kuntur._text import printable
 from kuntur._version import VERSION
+from kuntur.classad._ad import Ad
 
 log = structlog.get_logger()
 
 # A daemon that exits with this is not restarted.
 FOR_GOOD = 99
 
+_SHUTDOWN_CHECK_SECONDS = 1.0
+_ORDER_SECONDS = 20.0
 _LOG_NAMES = {"schedd": "SchedLog", "startd": "StartLog"}
 
 
@@ -46,6 +50,12 @@ class Daemon(Configured[Settings]):
         self._reconfigured = asyncio.Event()
         self.incarnation = os.urandom(8).hex()
         self.exit_status = 0
+        # Why it is stopping, if that was its own decision.
+        self.stop_reason = ""
+        self.lock = -1
+        # Its name in the pool, and the ads that DAEMON_SHUTDOWN is evaluated against.
+        self.name = self.settings.full_hostname
+        self.own_ads: Callable[[], Iterable[Ad]] = list
         # SIGUSR1 sets the first, and lets jobs run to their end. SIGTERM sets the second too, and
         # evicts them. SIGQUIT sets all three, and kills them.
         self.leaving = asyncio.Event()
@@ -80,19 +90,42 @@ class Daemon(Configured[Settings]):
         self._reconfigured.set()
         self._reconfigured = asyncio.Event()
 
-    async def pause(self, seconds: float) -> None:
+    async def pause(self, seconds: float | None) -> None:
         """Sleep for a time that a knob gives, or until the knobs change."""
         await is_set_within(self._reconfigured, seconds)
 
-    async def open_door(self, answer: Callable[[str], dict[str, Any]] = lambda _user: {}) -> None:
-        """Declare the daemon healthy. `answer` adds to what a local user who knocks is told."""
+    async def watch_shutdown_knobs(self) -> None:
+        while not self.hurrying.is_set():
+            if not (self.settings.daemon_shutdown or self.settings.daemon_shutdown_fast):
+                await self.pause(None)
+            await asyncio.sleep(_SHUTDOWN_CHECK_SECONDS)
+            for knob, text, done in (
+                ("DAEMON_SHUTDOWN_FAST", self.settings.daemon_shutdown_fast, self.hurrying),
+                ("DAEMON_SHUTDOWN", self.settings.daemon_shutdown, self.stopping),
+            ):
+                if text and not done.is_set() and any(_holds(text, ad) for ad in self.own_ads()):
+                    log.info("shutting down for good", knob=knob, expression=text)
+                    self.stop_reason = self.stop_reason or f"{knob} became true"
+                    self.exit_status = FOR_GOOD
+                    self.stop(fast=done is self.hurrying)
+
+    async def open_door(
+        self,
+        answer: Callable[[str], dict[str, Any]] = lambda _user: {},
+        obey: Callable[[dict[str, Any]], None] | None = None,
+    ) -> None:
+        """Declare the daemon healthy. `answer` adds to what a local user who knocks is told.
+
+        `obey` takes an order that the user then gives, and may refuse it by raising.
+        """
         user = user_name()
 
-        def greet(_reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        async def greet(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             uid = peer_uid(writer.get_extra_info("socket"))
             if uid == os.geteuid():
                 reply = {
                     "pid": os.getpid(),
+                    "name": self.name,
                     "version": VERSION,
                     "user": user,
                     "config_read_at": self.config_read_at,
@@ -104,6 +137,8 @@ class Daemon(Configured[Settings]):
                 log.warning("another user was turned away", uid=uid)
                 reply = {"refused": "a personal pool admits only the user who started it"}
             writer.write(json.dumps(reply).encode() + b"\n")
+            if obey and "refused" not in reply:
+                await _take_order(reader, writer, obey)
             writer.close()
 
         listener = socket.socket(socket.AF_UNIX)
@@ -120,6 +155,28 @@ class Daemon(Configured[Settings]):
             await end
             for task in tasks:
                 task.cancel()
+
+
+def _holds(expression: str, ad: Ad) -> bool:
+    scope = Ad({"DaemonShutdown": expression, "MyCurrentTime": str(int(time.time()))}, parent=ad)
+    return scope.is_true("DaemonShutdown")
+
+
+async def _take_order(
+    reader: asyncio.StreamReader,
+    writer: asyncio.StreamWriter,
+    obey: Callable[[dict[str, Any]], None],
+) -> None:
+    try:
+        order = json.loads(await asyncio.wait_for(reader.readline(), _ORDER_SECONDS))
+    except (OSError, ValueError):
+        return  # Most who knock have no order.
+    reply = {}
+    try:
+        obey(order)
+    except KunturError as error:
+        reply = {"cause": error.cause, "remedy": error.remedy}
+    writer.write(json.dumps(reply).encode() + b"\n")
 
 
 def user_name() -> str:
@@ -139,7 +196,7 @@ def run_daemon(
     logging = False
     try:
         daemon = Daemon(kind, schema, find_pool(None, os.environ), options.local_name)
-        hold_lock(daemon.pool, daemon.instance)
+        daemon.lock = hold_lock(daemon.pool, daemon.instance)
         daemon.open_log()
         logging = True
         log.info("starting", daemon=daemon.instance, pid=os.getpid(), version=VERSION)
@@ -168,7 +225,9 @@ async def _live(
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, lambda: daemon.stop(fast=False))
     loop.add_signal_handler(signal.SIGQUIT, lambda: daemon.stop(fast=True))
-    loop.add_signal_handler(signal.SIGUSR1, daemon.leaving.set)
+    # Only a startd has jobs to wait for.
+    peacefully = daemon.leaving.set if daemon.kind == "startd" else partial(daemon.stop, fast=False)
+    loop.add_signal_handler(signal.SIGUSR1, peacefully)
     loop.add_signal_handler(signal.SIGHUP, daemon.reconfigure)
 
     def orphaned() -> None:
@@ -178,4 +237,4 @@ async def _live(
 
     if tied:
         loop.add_reader(sys.stdin, orphaned)
-    await serve(daemon)
+    await daemon.run_until(serve(daemon), daemon.watch_shutdown_knobs())

@@ -1,14 +1,15 @@
 """A daemon's door: a Unix socket that answers a local user with one line of JSON.
 
 Any answer shows that the daemon's event loop is turning. The collector and the schedd add their
-address and a short-lived token for whoever the kernel says is knocking.
+address and a short-lived token for whoever the kernel says is knocking. The master then takes
+one order, as another line, and answers that too.
 """
 
 import json
 import os
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -36,7 +37,18 @@ def peer_uid(connection: socket.socket) -> int:
     return int(credentials.unpack(packed)[1])
 
 
-def knock(pool: PoolDirectory, daemon: str, timeout: float) -> dict[str, Any]:
+def order_master(
+    pool: PoolDirectory, command: str, daemons: Sequence[str], manner: str, timeout: float
+) -> None:
+    """Return once the master has begun: "on", "off" or "restart". No daemons means all but it."""
+    order = {"command": command, "daemons": list(daemons), "manner": manner}
+    if (reply := knock(pool, "master", timeout, order)).get("cause"):
+        raise KunturError(reply["cause"], remedy=reply["remedy"])
+
+
+def knock(
+    pool: PoolDirectory, daemon: str, timeout: float, order: dict[str, Any] | None = None
+) -> dict[str, Any]:
     try:
         with door_path(pool, daemon) as path, socket.socket(socket.AF_UNIX) as connection:
             connection.settimeout(timeout)
@@ -46,6 +58,9 @@ def knock(pool: PoolDirectory, daemon: str, timeout: float) -> dict[str, Any]:
                 raise not_yours(pool)
             with connection.makefile("rb") as lines:
                 answer: dict[str, Any] = json.loads(lines.readline())
+                if order and "refused" not in answer:
+                    connection.sendall(json.dumps(order).encode() + b"\n")
+                    answer = json.loads(lines.readline())
     except PermissionError:
         raise not_yours(pool) from None
     except TimeoutError:

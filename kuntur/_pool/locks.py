@@ -10,13 +10,14 @@ from kuntur._pool.directory import PoolDirectory, not_yours
 _FLOCK = struct.Struct("hhqqi4x")  # struct flock: type, whence, start, length, pid
 
 
-def hold_lock(pool: PoolDirectory, daemon: str) -> None:
-    """Take the daemon's lock until this process ends."""
+def hold_lock(pool: PoolDirectory, daemon: str) -> int:
+    """Take the daemon's lock until this process ends, and return its descriptor."""
     lock = os.open(pool.run / f"{daemon}.lock", os.O_RDWR | os.O_CREAT, 0o600)
     try:
         fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError:
         raise already_running(pool, daemon) from None
+    return lock
 
 
 def already_running(pool: PoolDirectory, what: str) -> KunturError:

@@ -30,6 +30,7 @@ class Conversation(ABC, Generic[In, Out]):
         self._due = asyncio.Event()
         self._over = asyncio.Event()
         self._silent_beats = 0
+        self.finishing = False
 
     @abstractmethod
     def receive(self, message: In) -> None:
@@ -44,6 +45,11 @@ class Conversation(ABC, Generic[In, Out]):
 
     def hang_up(self) -> None:
         self._over.set()
+
+    def finish(self) -> None:
+        """As the calling end, send all that is waiting, and then let the peer hang up."""
+        self.finishing = True
+        self.wake()
 
     async def run(
         self, read: Callable[[], Awaitable[In | None]], write: Callable[[Out], Awaitable[None]]
@@ -70,8 +76,13 @@ class Conversation(ABC, Generic[In, Out]):
             message: Any = await call.read()
             return None if message is grpc.aio.EOF else message
 
+        async def write(message: Out) -> None:
+            await call.write(message)
+            if self.finishing and not self._due.is_set():
+                await call.done_writing()
+
         try:
-            await self.run(read, call.write)
+            await self.run(read, write)
         finally:
             call.cancel()
 

@@ -107,7 +107,7 @@ def test_submit_loads_no_heavy_library(tmp_path):
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
-        ("kuntur vac", ["vacate_job"]),
+        ("kuntur vacate_", ["vacate_job"]),
         ("kuntur up --de", ["--detach"]),
         ("condor_rm 12 -f", ["-forcex"]),
         ("kuntur completion z", ["zsh"]),

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from kuntur._cli.listing.table import (
     Column,
     age_column,
+    date_column,
     number_column,
     shown,
     text_column,
@@ -22,6 +23,14 @@ ANY_COLUMNS = [
     text_column("MyType", "MyType", 18),
     Column[Ad]("TargetType", lambda ad: ad.string("TargetType") or "None", "TargetType", 18),
     _NAME,
+]
+
+LOST_COLUMNS = [
+    _NAME,
+    date_column("Left", "LostTime"),
+    number_column("Jobs", "RunningJobs"),
+    text_column("Cause", "LostCause"),
+    text_column("Reason", "LostReason"),
 ]
 
 

@@ -41,6 +41,7 @@ SYNTAX = Syntax(
         Option("n|egotiator", "list negotiators"),
         Option("col|lector", "list collectors"),
         Option("m|aster", "list masters"),
+        Option("lost", "list the startds that have left in the last day, with when and why"),
         Option("any", "list ads of every type"),
         Option("ge|neric", "list ads of types that are not the daemons' own"),
         Option("subs|ystem", "list ads with this MyType", "TYPE"),
@@ -51,7 +52,7 @@ SYNTAX = Syntax(
     refused={
         **ONE_POOL,
         "dire|ct": "give the machine's name without it",
-        "ab|sent": _FILTER,
+        "ab|sent": "use -lost",
         "gp|us": "use -constraint 'GPUs > 0'",
         "ja|va": _FILTER,
         "vm": _FILTER,
@@ -94,6 +95,7 @@ _TYPES = {
     "negotiator": "negotiator",
     "collector": "collector",
     "master": "daemonmaster",
+    "lost": "loststartd",
     "any": "",
     "generic": "",
 }
@@ -181,6 +183,7 @@ def table_view(ad_type: str, arguments: Arguments, now: float) -> View:
         "negotiator": _Layout(daemons.daemon_columns(now)),
         "collector": _Layout(daemons.daemon_columns(now)),
         "daemonmaster": _Layout(daemons.daemon_columns(now)),
+        "loststartd": _Layout(daemons.LOST_COLUMNS),
     }.get(ad_type, _Layout(daemons.ANY_COLUMNS))
     screen, only_totals = screen_width(arguments), arguments.has("totals")
 

@@ -12,7 +12,7 @@ from kuntur._text import printable
 SYNTAX = Syntax(
     "",
     "Ask each daemon of a pool whether it is well, and print a line for it. "
-    "The exit status is 0 only if all of them answer.",
+    "The exit status is 0 only if all of them answer, apart from any that are off.",
     [DIR],
     ["--dir ~/pool"],
     dashes="--",
@@ -41,6 +41,9 @@ def _check(pool: PoolDirectory, name: str, state: dict[str, Any]) -> bool:
         notes.append(counted(state["restarts"], "restart"))
     if state["last_exit"]:
         notes.append(f"last exit: {state['last_exit']}")
+    if state["off"]:
+        _print_line(name, "off", ["still stopping", *notes] if state["pid"] else notes)
+        return True
     try:
         knock(pool, name, _ANSWER_SECONDS)
     except NoAnswer as silence:

@@ -8,11 +8,25 @@ from kuntur._rpc.streams import greeting
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import expression
 from kuntur.daemons.collector.attached import Attached, Switchboard
+from kuntur.daemons.collector.clock import AwakeClock
 from kuntur.daemons.collector.listing import Listing
 from kuntur.v1.collector_pb2 import AdChange, Attachment, Mail, Match, MatchOutcome, Report
 from kuntur.v1.common_pb2 import Greeting
 
 SLOT = AdKey("machine", "slot1@node")
+
+
+class Board(Switchboard):
+    """A collector on a fake clock."""
+
+    def __init__(self):
+        self.time = 0.0
+        super().__init__(AwakeClock(lambda: self.time), lifetime=900)
+
+    def run_for(self, seconds):
+        for _ in range(round(seconds * 8)):
+            self.time += 1 / 8
+            self.tick()
 
 
 class Peer:
@@ -25,13 +39,15 @@ class Peer:
         self.ads, self.mirror, self.sequence = {}, {}, 0
         self.feed = Feed(self.ads.get)
 
-    def report(self, ads=(), mail=()):
+    def report(self, ads=(), mail=(), farewell=""):
         self.ads.update(ads)
         for key in ads:
             self.feed.mark(key)
         self.sequence += 1
         self.stream.receive(
-            Report(sequence=self.sequence, changes=self.feed.next_page(), mail=mail)
+            Report(
+                sequence=self.sequence, changes=self.feed.next_page(), mail=mail, farewell=farewell
+            )
         )
 
     def listen(self):
@@ -47,16 +63,16 @@ def test_an_ad_expires_on_time_unless_advertised_again():
     listing.put_expiring(SLOT, Ad(), expires=10)
     for expires in range(5, 500):
         listing.put_expiring(other, Ad(), expires=expires)
-    assert listing.expire(9.9) == 10
+    listing.expire(9.9)
     assert listing.keys("machine") == [SLOT, other]
     listing.expire(10)
     assert listing.keys("machine") == [other]
-    assert listing.expire(499) is None
+    listing.expire(499)
     assert listing.select("", expression("true")) == []
 
 
 def test_a_watcher_gets_each_ad_whole_and_then_only_what_differs():
-    board = Switchboard()
+    board = Board()
     startd = Peer(board, "startd/node")
     startd.report({SLOT: Ad.of(Cpus=4, Arch="X", Old=1)})
     watcher = Peer(board, "negotiator/cm", Role.DAEMON, ["machine"])
@@ -74,7 +90,7 @@ def test_a_watcher_gets_each_ad_whole_and_then_only_what_differs():
 
 
 def test_mail_never_overtakes_the_changes_before_it():
-    board = Switchboard()
+    board = Board()
     watcher = Peer(board, "negotiator/cm", Role.DAEMON, ["machine"])
     startd = Peer(board, "startd/node")
     for number in range(10):
@@ -86,7 +102,7 @@ def test_mail_never_overtakes_the_changes_before_it():
 
 
 def test_an_old_stream_ending_does_not_unlist_its_successors_ads():
-    board = Switchboard()
+    board = Board()
     old = Peer(board, "startd/node")
     old.report({SLOT: Ad.of(Life=1)})
     new = Peer(board, "startd/node")
@@ -97,7 +113,7 @@ def test_an_old_stream_ending_does_not_unlist_its_successors_ads():
 
 
 def test_a_gap_in_the_reports_ends_the_stream():
-    startd = Peer(Switchboard(), "startd/node")
+    startd = Peer(Board(), "startd/node")
     startd.sequence = 1
     with pytest.raises(KunturError, match="in place of 1"):
         startd.report()
@@ -106,7 +122,7 @@ def test_a_gap_in_the_reports_ends_the_stream():
 def test_another_protocol_is_refused_with_both_versions():
     attachment = Attachment(greeting=Greeting(version="9.9", protocol=9), mailbox="startd/node")
     with pytest.raises(KunturError, match=r"9\.9, speaks 9; upgrade"):
-        Attached(Switchboard(), Identity("node", frozenset(Role)), attachment)
+        Attached(Board(), Identity("node", frozenset(Role)), attachment)
 
 
 @pytest.mark.parametrize(
@@ -120,4 +136,4 @@ def test_another_protocol_is_refused_with_both_versions():
 )
 def test_an_execute_node_keeps_to_its_slots(overreach):
     with pytest.raises(Denied):
-        overreach(Switchboard())
+        overreach(Board())
