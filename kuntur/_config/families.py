@@ -76,44 +76,52 @@ class MachineResource:
     )
 
 
-def _cron(suffix: str, default: str, meaning: str) -> Any:
-    return knob(default, meaning, name=f"STARTD_CRON_<job>_{suffix}")
-
-
 @dataclass(frozen=True)
 class CronJob:
     """Startd: each script in `STARTD_CRON_JOBLIST`"""
 
-    executable: Program = _cron(
-        "EXECUTABLE",
+    executable: Program = knob(
         "",
         "It prints `Name = expression` lines. They are published when it exits with status 0, "
         "or prints a line that starts with `-`.",
+        name="STARTD_CRON_<job>_EXECUTABLE",
     )
-    args: Arguments = _cron("ARGS", "", "Its arguments.")
-    env: Environment = _cron("ENV", "", "Variables that it gets besides the startd's.")
-    cwd: Folder | None = _cron("CWD", "", "The folder that it runs in, if not the startd's.")
-    mode: Literal["Periodic", "WaitForExit", "OneShot"] = _cron(
-        "MODE", "Periodic", "Whether it starts each period, a period after each exit, or once."
+    args: Arguments = knob("", "Its arguments.", name="STARTD_CRON_<job>_ARGS")
+    env: Environment = knob(
+        "", "Variables that it gets besides the startd's.", name="STARTD_CRON_<job>_ENV"
     )
-    period: Duration = _cron(
-        "PERIOD",
+    cwd: Folder | None = knob(
+        "", "The folder that it runs in, if not the startd's.", name="STARTD_CRON_<job>_CWD"
+    )
+    mode: Literal["Periodic", "WaitForExit", "OneShot"] = knob(
+        "Periodic",
+        "Whether it starts each period, a period after each exit, or once.",
+        name="STARTD_CRON_<job>_MODE",
+    )
+    period: Duration = knob(
         "0",
         "`Periodic` needs one. Without one, `WaitForExit` waits 1 s, and a `OneShot` that fails "
         "waits for a reconfig.",
+        name="STARTD_CRON_<job>_PERIOD",
     )
-    prefix: Identifier | None = _cron("PREFIX", "", "Goes before the name of each attribute.")
-    kill: bool = _cron(
-        "KILL", "false", "Whether a `Periodic` run that outlasts its period is ended as hung."
+    prefix: Identifier | None = knob(
+        "", "Goes before the name of each attribute.", name="STARTD_CRON_<job>_PREFIX"
     )
-    reconfig_rerun: bool = _cron(
-        "RECONFIG_RERUN", "false", "Whether a `OneShot` runs again at each reconfig."
+    kill: bool = knob(
+        "false",
+        "Whether a `Periodic` run that outlasts its period is ended as hung.",
+        name="STARTD_CRON_<job>_KILL",
     )
-    timeout: Duration | None = _cron(
-        "TIMEOUT",
+    reconfig_rerun: bool = knob(
+        "false",
+        "Whether a `OneShot` runs again at each reconfig.",
+        name="STARTD_CRON_<job>_RECONFIG_RERUN",
+    )
+    timeout: Duration | None = knob(
         "",
         "A longer run is ended as hung: 1m if empty, and never if 0. For `WaitForExit`, it counts "
         "from the last publication, and is 10m if empty.",
+        name="STARTD_CRON_<job>_TIMEOUT",
     )
 
 
