@@ -8,6 +8,7 @@ import structlog
 
 from kuntur._daemon.life import Daemon
 from kuntur._daemon.settings import Settings
+from kuntur._daemon.waiting import is_set_within
 from kuntur._errors import KunturError
 from kuntur._rpc.ads import from_wire
 from kuntur._rpc.channels import Credentials, async_channel
@@ -29,7 +30,7 @@ log = structlog.get_logger()
 # How long a change that cannot lead to a match may wait for others to share its message.
 _ROUTINE_SECONDS = 0.2
 _MAIL_PER_REPORT = 500
-_LAST_WORDS_SECONDS = 2.0
+_FLUSH_SECONDS = 2.0
 _OWN_TYPES = ("machine", "scheduler", "negotiator")
 
 
@@ -53,6 +54,7 @@ class CollectorLink:
         self._daemon = daemon
         self._credentials = credentials_for(daemon, Service.COLLECTOR)
         self._stream: _Stream | None = None
+        self._finished = asyncio.Event()
         daemon.name, daemon.own_ads = name, self._own_ads
 
     def publish(self, key: AdKey, describe: Callable[[], Ad], *, urgent: bool = True) -> None:
@@ -88,22 +90,13 @@ class CollectorLink:
         except grpc.aio.AioRpcError:
             return []
 
+    async def flush(self) -> None:
+        """End the link once the collector has all that is waiting, or give up after a moment."""
+        if self._stream and self._stream.greeted:
+            self._stream.finish()
+            await is_set_within(self._finished, _FLUSH_SECONDS)
+
     async def run(self) -> None:
-        """Stay attached until cancelled. A farewell, and the mail with it, is delivered first."""
-        dialing = asyncio.create_task(self._keep_dialing())
-        try:
-            await asyncio.shield(dialing)
-        finally:
-            if self.farewell and self._stream and self._stream.greeted:
-                self._stream.finish()
-                await asyncio.wait([dialing], timeout=_LAST_WORDS_SECONDS)
-            dialing.cancel()
-
-    def _own_ads(self) -> Iterator[Ad]:
-        ads = (describe() for key, describe in self.published.items() if key.type in _OWN_TYPES)
-        return (ad for ad in ads if not ad.boolean("DynamicSlot"))
-
-    async def _keep_dialing(self) -> None:
         delays = redial_delays()
         complaint = ""
         while True:
@@ -118,12 +111,17 @@ class CollectorLink:
                     log.warning("no stream to the collector", reason=str(error))
             self._stream = None
             if stream.finishing:
+                self._finished.set()
                 return
             for key in stream.mirror:
                 self.on_ad(key, None)
             if stream.greeted:
                 delays = redial_delays()
             await asyncio.sleep(next(delays))
+
+    def _own_ads(self) -> Iterator[Ad]:
+        ads = (describe() for key, describe in self.published.items() if key.type in _OWN_TYPES)
+        return (ad for ad in ads if not ad.boolean("DynamicSlot"))
 
     def _channel(self) -> grpc.aio.Channel:
         # Port 0 refuses at once, which is right for a collector that has never run.
