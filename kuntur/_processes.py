@@ -35,9 +35,9 @@ def can_mark() -> bool:
     return resource.getrlimit(_RLIMIT_LOCKS)[1] == resource.RLIM_INFINITY
 
 
-def take_mark(mark: int) -> None:
-    """Mark this process, and so every one that it starts from now on."""
-    resource.setrlimit(_RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
+def give_mark(mark: int, pid: int = 0) -> None:
+    """Mark a process, by default this one, and so every one that it starts from now on."""
+    resource.prlimit(pid, _RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
 
 
 def mark_of(pid: int) -> int | None:

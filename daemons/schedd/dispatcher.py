@@ -31,6 +31,8 @@ MIN_LEASE_SECONDS = 10
 # Covers the launcher's delay in killing, and clocks that run at slightly different rates.
 LEASE_MARGIN_SECONDS = 3
 LEASE_MARGIN_FACTOR = 1.01
+# The lease of the live attempt, which its machine may have shortened.
+_LEASE = "JobCurrentLeaseDuration"
 # For a claim's next job, besides the shape that it was matched for. The negotiator sees the rest.
 _SHAPES_TRIED = 8
 
@@ -141,7 +143,7 @@ class Dispatcher:
             if host.link:
                 continue
             for job in list(host.jobs.values()):
-                lease = lease_of(job) * LEASE_MARGIN_FACTOR + LEASE_MARGIN_SECONDS
+                lease = job.ad.integer(_LEASE) * LEASE_MARGIN_FACTOR + LEASE_MARGIN_SECONDS
                 if now.steady > host.heard + lease:
                     self._end(host, job, Ended(interruption="its lease ran out"), now)
             if not host.jobs:
@@ -158,12 +160,15 @@ class Dispatcher:
     def start(self, host: Host, job: Job, slot: Ad, claim: str, now: Now) -> None:
         assert host.link
         host.jobs[job.id] = job
+        lease = job.ad.integer("JobLeaseDuration")
+        lease = max(MIN_LEASE_SECONDS, min(lease, slot.integer("MaxLeaseDuration", lease)))
+        job.ad.set(_LEASE, lease)
         self._lifecycle.start(job, host.id, slot.string("Name"), Resources.of_slot(slot), now.wall)
         activate = Activate(
             claim=claim,
             attempt=self._attempt_of(job),
             job=to_wire(job.ad.texts()),
-            lease_seconds=lease_of(job),
+            lease_seconds=lease,
         )
         host.link.order(Order(activate=activate))
 
@@ -225,10 +230,6 @@ class Dispatcher:
 
     def _attempt_of(self, job: Job) -> Attempt:
         return Attempt(queue=self._queue.id, **job.id._asdict(), number=job.attempt)
-
-
-def lease_of(job: Job) -> int:
-    return max(MIN_LEASE_SECONDS, job.ad.integer("JobLeaseDuration"))
 
 
 def _fills(job: Ad, slot: Ad, allowed: Resources) -> bool:

@@ -46,7 +46,7 @@ _OURS = frozenset(
     """
     mytype targettype clusterid procid owner user qdate globaljobid totalsubmitprocs
     enteredcurrentstatus completiondate remotehost jobcurrentstartexecutingdate numshadowstarts
-    jobcurrentstartdate jobcurrentsuspensionchanges lastsuspensiontime
+    jobcurrentstartdate jobcurrentleaseduration jobcurrentsuspensionchanges lastsuspensiontime
     """.split()  # noqa: SIM905
 )
 # These are deleted as the job's state changes, so no job may inherit them from its cluster.
@@ -56,7 +56,7 @@ _FIXED = frozenset({"jobstatus", "jobuniverse", "jobmaterializelimit", "jobmater
 # A startd has already acted on these, and the schedd must go on agreeing with it.
 _FIXED_WHILE_RUNNING = frozenset(
     """
-    requestcpus requestmemory requestdisk jobleaseduration cmd iwd in out err transferinput
+    requestcpus requestmemory requestdisk cmd iwd in out err transferinput
     transferoutput transferoutputremaps transferexecutable preserverelativepaths
     """.split()  # noqa: SIM905
 )

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import resource
 import secrets
 import time
 from collections.abc import Callable
@@ -12,7 +11,7 @@ from typing import cast
 
 from kuntur._config.families import CronJob
 from kuntur._daemon.waiting import is_set_within, off_loop
-from kuntur._processes import _RLIMIT_LOCKS, is_alive, kill_until_gone, mark_of
+from kuntur._processes import give_mark, is_alive, kill_until_gone, mark_of
 from kuntur._rpc import user_environment
 from kuntur._text import printable
 from kuntur.daemons.startd.cron_output import Fault, Output
@@ -127,7 +126,7 @@ def _environment(job: CronJob, token: str) -> dict[str, str]:
 
 def _release(process: asyncio.SubprocessTransport, mark: int) -> None:
     try:
-        resource.prlimit(process.get_pid(), _RLIMIT_LOCKS, (mark, resource.RLIM_INFINITY))
+        give_mark(mark, process.get_pid())
     except (OSError, ValueError) as error:
         raise Fault("could not be tracked", str(error)) from None
     gate = cast(asyncio.WriteTransport, process.get_pipe_transport(0))

@@ -59,6 +59,8 @@ class Probe:
             **self._inventory.attributes,
             **total.attributes("Total{}"),
         )
+        if settings.startd_max_lease_duration:
+            ad.set("MaxLeaseDuration", settings.startd_max_lease_duration)
         ad.set_text("SlotWeight", "Cpus")
         for name in settings.startd_attrs:
             if text := config.expression(name):

@@ -77,7 +77,6 @@ class Startd:
             self._claims.redial()
             await self._daemon.open_door()
             await self._finished.wait()
-            await self.collector.flush()
             for task in list(self._running):
                 task.cancel()
         if self._departure.is_for_good:

@@ -170,6 +170,9 @@ class StartdSettings(DaemonSettings):
     startd_noclaim_shutdown: Amount = knob(
         "0", "Seconds without a claim after which the startd exits for good. 0 means never."
     )
+    startd_max_lease_duration: Count | None = knob(
+        "", "Shortens the lease of any job here to this many seconds, which are at least 10."
+    )
     end_of_life: Count | None = knob(
         "",
         "The Unix time at which this machine goes away. It starts no job that says it needs "

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from kuntur._launcher.jobs import Jobs
 from kuntur._launcher.messages import decode, encode, lease_clock
-from kuntur._processes import adopt_orphans, children, kill_until_gone, make_mark, take_mark
+from kuntur._processes import adopt_orphans, children, give_mark, kill_until_gone, make_mark
 
 _ORDERS, _REPORTS = 0, 1
 _LEASE_CHECK_SECONDS = 0.5
@@ -50,7 +50,7 @@ def _living_children() -> list[int]:
 
 
 adopt_orphans()
-take_mark(make_mark(int(sys.argv[1]), 0))
+give_mark(make_mark(int(sys.argv[1]), 0))
 try:
     serve(int(sys.argv[1]))
 finally:

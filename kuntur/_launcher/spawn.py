@@ -5,7 +5,7 @@ import os
 import signal
 
 from kuntur._launcher.messages import Failed, Running, Start
-from kuntur._processes import take_mark
+from kuntur._processes import give_mark
 
 # Python ignores some of these, and so might whoever started the pool. A job must not inherit that.
 _SIGNALS = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
@@ -26,7 +26,7 @@ def spawn(start: Start, mark: int) -> Running | Failed:
         shared = start.stderr == start.stdout
         streams.append(os.dup(streams[1]) if shared else _open(start.stderr, write))
         step = "executable"
-        take_mark(mark)
+        give_mark(mark)
         pid = os.posix_spawn(
             start.executable,
             [start.executable, *start.arguments],

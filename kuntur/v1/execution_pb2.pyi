@@ -626,10 +626,13 @@ class OutputBatch(_message.Message):
     ATTEMPT_FIELD_NUMBER: _builtins.int
     INTERMEDIATE_FIELD_NUMBER: _builtins.int
     FILES_FIELD_NUMBER: _builtins.int
+    LAST_FIELD_NUMBER: _builtins.int
     intermediate: _builtins.bool
     """In the first batch only. The files are a checkpoint or an evicted run's. Once all have arrived
     they replace those kept for the job's next run.
     """
+    last: _builtins.bool
+    """A final batch, with no files, tells a whole delivery from one that was cut off."""
     @_builtins.property
     def attempt(self) -> Global___Attempt:
         """In the first batch only."""
@@ -642,10 +645,11 @@ class OutputBatch(_message.Message):
         attempt: Global___Attempt | None = ...,
         intermediate: _builtins.bool = ...,
         files: Global___FileBatch | None = ...,
+        last: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "files", b"files"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "files", b"files", "intermediate", b"intermediate"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "files", b"files", "intermediate", b"intermediate", "last", b"last"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

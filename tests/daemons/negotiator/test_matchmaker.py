@@ -128,3 +128,31 @@ def test_a_costly_job_is_set_aside_and_the_others_are_matched(name):
         matches(matchmaker)
     assert matches(matchmaker) == [("job", "0")]
     assert matchmaker.next_due(PROPOSAL_SECONDS) == 60
+
+
+def busy(tier, **texts):
+    running = {"State": '"Claimed"', "Activity": '"Busy"', "PartitionableSlot": "false", "Cpus": 1}
+    return slot_ad(Rank="TARGET.Tier", CurrentRank=tier, **running, **texts)
+
+
+def test_a_job_takes_free_slots_first_and_then_those_that_prefer_it():
+    slots = {"free": slot_ad(Cpus=1), "equal": busy(2), "less": busy(1), "least": busy(0)}
+    matchmaker = pool(slots, {"job": job_ad(DemandJobs=9, Tier=2)})
+    assert [slot for _, slot in matches(matchmaker)] == ["free", "least", "less"]
+    assert "tier" in matchmaker.slots.significant
+
+
+def test_no_more_room_is_made_than_there_are_jobs():
+    leaving = busy(0, PreemptingDemand='"job"')
+    leaving.set("Activity", "Retiring")
+    assert matches(pool({"a": leaving, "b": busy(0)}, {"job": job_ad(DemandJobs=1, Tier=2)})) == []
+
+
+def test_static_slots_and_custom_resources_are_counted():
+    slots = {
+        "static": slot_ad(PartitionableSlot="false", Ports=0),
+        "ports": slot_ad(MachineResources='"Cpus Memory Disk Ports"', Ports=2),
+    }
+    ported = job_ad(DemandJobs=9, JobPrio=1, RequestPorts=1, Requirements="TARGET.Ports > 0")
+    found = Counter(matches(pool(slots, {"ported": ported, "plain": job_ad(DemandJobs=9)})))
+    assert found == {("ported", "ports"): 2, ("plain", "ports"): 2, ("plain", "static"): 1}

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from kuntur._job.events import EventCode as Code
 from kuntur._job.states import JobStatus
 from kuntur.daemons.schedd.actions import Action
-from kuntur.v1.execution_pb2 import Started
+from kuntur.v1.execution_pb2 import Started, Suspension
 from tests.daemons.schedd.bench import Bench, Startd
 
 
@@ -183,3 +183,18 @@ def test_a_claim_finds_its_own_shape_behind_many_that_do_not_fit(bench):
     startd = Startd(bench)
     startd.exit(startd.run(first), open_claim="claim")
     assert second.status is JobStatus.RUNNING
+
+
+def test_each_suspension_is_logged_once_however_often_it_is_reported(bench):
+    [job] = bench.submit()
+    startd = Startd(bench)
+    attempt = startd.run(job)
+    bench.events()
+    for time, change in ((10, 1), (10, 1), (25, 2), (30, 1), (30, 2), (40, 3)):
+        bench.time = time
+        startd.report(suspension=Suspension(attempt=attempt, change=change, time=time))
+    bench.time = 41
+    startd.evicted(attempt)
+    assert bench.events() == [10, 11, 10, Code.JOB_EVICTED]
+    totals = ("TotalSuspensions", "CumulativeSuspensionTime", "LastSuspensionTime")
+    assert [job.ad.integer(name) for name in totals] == [2, 16, 0]
