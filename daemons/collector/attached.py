@@ -37,8 +37,10 @@ log = structlog.get_logger()
 # A daemon's ads are given at least this, as a busy machine may delay a heartbeat by a second.
 SHORTEST_LIFETIME = 2.0
 _BEATS_PER_LIFETIME = 3
+# No lifetime keeps a daemon's ads through a longer silence.
+LONGEST_SILENCE = 11.0
 # A stream that ends after this much silence has ended because of it.
-_SILENCE_SECONDS = HEARTBEAT_SECONDS * (SILENT_BEATS - 1.5)
+_SUSPECT_SILENCE = HEARTBEAT_SECONDS * (SILENT_BEATS - 1.5)
 _MAX_WAITING_MAIL = 100_000
 _MAIL_PER_NOTICE = 500
 
@@ -72,7 +74,8 @@ class Switchboard:
             _, stream = self.awaited.popitem()
             stream.depart(Departure("closed", "it did not return after the collector stalled"))
         for stream in [each for each in self.mailboxes.values() if each.has_expired(now)]:
-            stream.depart(Departure("lifetime", f"its lifetime of {stream.lifetime:g} s ran out"))
+            if (lifetime := stream.lifetime) <= LONGEST_SILENCE:
+                stream.depart(Departure("lifetime", f"its lifetime of {lifetime:g} s ran out"))
             stream.leave()
 
     def _changed(self, key: AdKey) -> None:
@@ -111,7 +114,7 @@ class Attached(Conversation[Report, Notice]):
         return max(self._shortest_lifetime or self._board.lifetime, SHORTEST_LIFETIME)
 
     def has_expired(self, now: float) -> bool:
-        return now - self.heard_at >= self.lifetime and bool(self._ads)
+        return now - self.heard_at >= min(self.lifetime, LONGEST_SILENCE) and bool(self._ads)
 
     def join(self) -> None:
         """Take the mailbox from any earlier stream, whose ads go and whose reports mean nothing."""
@@ -142,7 +145,7 @@ class Attached(Conversation[Report, Notice]):
             self._bounce(self._mail.popleft())
         if board.clock.is_recovering() and not self.has_departed:
             board.awaited[self.peer] = self
-        elif (silence := board.clock.now() - self.heard_at) >= _SILENCE_SECONDS:
+        elif (silence := board.clock.now() - self.heard_at) >= _SUSPECT_SILENCE:
             self.depart(Departure("silence", f"it was silent for {silence:.0f} s"))
         else:
             self.depart(Departure("closed", "its connection closed"))
@@ -176,14 +179,14 @@ class Attached(Conversation[Report, Notice]):
         if message.sequence != self._sequence:
             raise KunturError(f"report {message.sequence} came in place of {self._sequence}")
         self.heard_at = self._board.clock.now()
-        if message.farewell:
-            self.depart(Departure("farewell", message.farewell))
         if message.changes and not self.has_departed:
             for change in message.changes:
                 self._apply(change)
             self._shortest_lifetime = min(self._lifetimes.values(), default=0.0)
             if self._heartbeat_seconds() != self._granted:
                 self.wake()
+        if message.farewell:
+            self.depart(Departure("farewell", message.farewell))
         for mail in message.mail:
             self._route(mail)
 

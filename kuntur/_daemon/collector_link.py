@@ -136,6 +136,7 @@ class _Stream(Conversation[Notice, Report]):
         self.mail: list[Mail] = []
         self.mirror: dict[AdKey, Ad] = {}
         self._link = link
+        self._has_left = bool(link.farewell)
         self._sequence = 0
         self._routine: asyncio.TimerHandle | None = None
         self._heartbeat: asyncio.TimerHandle | None = None
@@ -162,9 +163,10 @@ class _Stream(Conversation[Notice, Report]):
             loop = asyncio.get_running_loop()
             self._heartbeat = loop.call_later(self._heartbeat_seconds, self.wake)
         self._sequence += 1
-        report = Report(
-            sequence=self._sequence, changes=self._feed.next_page(), farewell=self._link.farewell
-        )
+        report = Report(sequence=self._sequence, changes=self._feed.next_page())
+        # It follows the last changes, so that the collector knows what was running.
+        if self._link.farewell and not self._feed.behind:
+            report.farewell, self._has_left = self._link.farewell, True
         if self._sequence == 1:
             report.attachment.CopyFrom(self._link.attachment)
         if not self._feed.behind:
@@ -190,4 +192,4 @@ class _Stream(Conversation[Notice, Report]):
 
     def _describe(self, key: AdKey) -> Ad | None:
         describe = self._link.published.get(key)
-        return describe() if describe and not self._link.farewell else None
+        return describe() if describe and not self._has_left else None

@@ -1,5 +1,6 @@
 import pytest
 
+from kuntur._daemon.life import FOR_GOOD
 from kuntur._pool.door import NoAnswer, knock
 from tests.cli.running import kuntur
 from tests.integration.pools import wait_for, write_script
@@ -130,3 +131,27 @@ def test_vacate_drain_and_retire(new_pool, tmp_path):
     wait_for(lambda: pool.run("retire", check=False).returncode == 0)
     wait_for(lambda: not answers(pool, "master")["daemons"]["startd"]["pid"])
     assert health(pool)["startd"] == "off"
+
+
+def test_a_drain_outlasts_a_restart_and_can_end_the_startd(new_pool, tmp_path):
+    pool = new_pool("STARTD_NAME = own")
+    start_a_job(pool, tmp_path)
+    pool.run("drain", "-fast", "-wait", "own")
+    startd, schedd = pool.pid("startd"), pool.pid("schedd")
+    pool.run("restart", "own")
+    wait_for(lambda: pool.pid("startd") not in (None, startd) and slots(pool, "own"))
+    assert [slot.string("State") for slot in slots(pool, "own")] == ["Drained"]
+    assert pool.pid("schedd") == schedd
+
+    pool.run("drain", "-cancel", "-all")
+    wait_for(lambda: any(slot.string("Activity") == "Busy" for slot in slots(pool, "own")))
+    assert pool.run("drain", "-exit-on-completion", "-wait").stdout.endswith("is drained.\n")
+    assert pool.run("status", "--lost", "-af", "RunningJobs").stdout == "0\n"
+
+
+def test_a_startd_shuts_down_by_its_slots_ad(new_pool):
+    pool = new_pool(CENTRAL)
+    with joined(pool, "node", DAEMON_SHUTDOWN='State == "Drained"') as startd:
+        pool.run("drain", "node")
+        assert startd.wait(60) == FOR_GOOD
+    assert "DAEMON_SHUTDOWN became true" in pool.run("status", "--lost").stdout

@@ -80,7 +80,7 @@ def test_an_ad_by_hand_expires_on_time(pool):
 
 @pytest.mark.real
 @pytest.mark.parametrize(
-    ("lifetime", "cause", "least", "most"), [(3, "lifetime", 1.5, 3.5), (900, "silence", 5, 12.5)]
+    ("lifetime", "cause", "least", "most"), [(3, "lifetime", 1.5, 3.5), (900, "silence", 5, 12)]
 )
 def test_a_frozen_startd_goes_and_returns_when_thawed(pool, lifetime, cause, least, most):
     with joined(pool, cause, ClassAdLifetime=lifetime, STARTD_ATTRS="ClassAdLifetime") as startd:

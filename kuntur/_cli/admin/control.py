@@ -45,31 +45,25 @@ def control(command: Command, arguments: Arguments, prog: str) -> int:
         raise NoPool(pool)
     master = knock(pool, "master", PATIENCE_SECONDS)
     startds = Startds(pool, prog)
+    host = master["name"].lower()
+    elsewhere = [word for word in words if word.lower() not in (host, short_name(host))]
+    here = not words or len(elsewhere) < len(words)
     about_startds = not daemons or bool({"master", "startd"} & set(daemons))
-    others: list[str] = []
-    here = not words
-    if words or arguments.has("all"):
-        own = [own_startd(pool)] if "startd" in master["daemons"] else []
-        ours = {form(name).lower() for name in (master["name"], *own) for form in (str, short_name)}
-        foreign = [word for word in words if word.lower() not in ours]
-        here = here or len(foreign) < len(words)
-        if foreign and (command == "on" or not about_startds):
-            raise KunturError(
-                f"{excerpt(foreign[0])} is not this pool's master",
-                remedy="start it on its own machine" if command == "on" else "leave out the name",
-            )
-        collector = master["daemons"].get("collector", {"off": True})
-        if foreign:
-            others = startds.whole(startds.find(foreign))
-        elif not words and about_startds and command != "on" and not collector["off"]:
-            others = startds.whole(startds.every())
-        others = [name for name in others if name not in own]
+    collector = master["daemons"].get("collector", {"off": True})
+    if elsewhere and not about_startds:
+        raise KunturError(f"{excerpt(elsewhere[0])} has no {daemons[0]} of this pool's master")
+    names: list[str] = []
+    if elsewhere:
+        names = elsewhere if collector["off"] else startds.whole(startds.find(elsewhere))
+    elif arguments.has("all") and about_startds and command != "on" and not collector["off"]:
+        names = startds.whole(startds.every())
+    own = own_startd(pool) if names and "startd" in master["daemons"] else None
     # They go first, as the collector carries their orders and may be about to stop.
-    for name in others:
-        shut_down = Instruction.ShutDown(restart=command == "restart")
-        how = Manner.Value(manner.upper())
-        if startds.instruct(Instruction(startd=name, manner=how, shut_down=shut_down)):
-            say(f"Sent {_what(command, 'startd', manner)} to startd {name}")
+    for name in names:
+        if name != own:
+            _tell_startd(startds, name, command, manner)
+    if own in names and not here:
+        here, daemons = True, ["master" if "master" in daemons else "startd"]
     if here:
         ordered = daemons or (["master"] if command == "restart" else [])
         order_master(pool, command, ordered, manner, PATIENCE_SECONDS)
@@ -77,6 +71,17 @@ def control(command: Command, arguments: Arguments, prog: str) -> int:
         for daemon in daemons or [""]:
             say(f"Sent {_what(command, daemon, manner)} to {where}")
     return int(startds.failed)
+
+
+def _tell_startd(startds: Startds, name: str, command: Command, manner: str) -> None:
+    """For one that is not this master's."""
+    if command == "on":
+        startds.fail(f"{excerpt(name)} is not this master's; start it on its own machine")
+        return
+    shut_down = Instruction.ShutDown(restart=command == "restart")
+    how = Manner.Value(manner.upper())
+    if startds.instruct(Instruction(startd=name, manner=how, shut_down=shut_down)):
+        say(f"Sent {_what(command, 'startd', manner)} to startd {name}")
 
 
 def _daemons(arguments: Arguments, command: Command) -> list[str]:

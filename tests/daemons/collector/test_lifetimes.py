@@ -5,6 +5,7 @@ from kuntur._rpc.feed import AdKey
 from kuntur._rpc.identity import Role
 from kuntur.classad._ad import Ad
 from kuntur.daemons.collector import lost
+from kuntur.daemons.collector.attached import LONGEST_SILENCE
 from kuntur.daemons.collector.by_hand import REMEMBERED_SECONDS, ByHand
 from kuntur.daemons.collector.clock import GRACE_SECONDS
 from kuntur.v1.collector_pb2 import Mail, Match
@@ -47,9 +48,8 @@ def test_a_stream_lives_on_its_heartbeats_and_expires_on_time(own, default, life
 
 def test_each_way_of_leaving_is_recorded_once_with_the_jobs():
     board = Board()
-    silent = startd_with(board, "silent")
-    board.run_for(10)
-    silent.stream.leave()
+    startd_with(board, "silent")
+    board.run_for(LONGEST_SILENCE)
     startd_with(board, "killed").stream.leave()
     polite = startd_with(board, State="Claimed", Activity="Busy")
     polite.report({AdKey("machine", "slot2@node"): Ad.of(State="Claimed", Activity="Idle")})
