@@ -65,7 +65,7 @@ def test_a_daemon_that_is_off_stays_off_until_on(new_pool):
     assert pool.pid("master") == master
 
     pool.run("on")
-    pool.run("q")
+    assert set(health(pool).values()) == {"ok"}
     pool.run("off", "-master")
     wait_for(lambda: not pool.pid("master"))
 

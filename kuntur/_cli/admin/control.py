@@ -1,5 +1,6 @@
 """What `on`, `off` and `restart` share."""
 
+import time
 from typing import Literal
 
 from kuntur._cli.admin.startds import ALL, NAME, Startds, named, one_of, own_startd, say, short_name
@@ -7,7 +8,8 @@ from kuntur._cli.options import DIR, Arguments, Option
 from kuntur._cli.selection import chosen_pool
 from kuntur._client.connection import PATIENCE_SECONDS, NoPool
 from kuntur._errors import KunturError
-from kuntur._pool.door import knock, order_master
+from kuntur._pool.directory import PoolDirectory
+from kuntur._pool.door import NoAnswer, knock, order_master
 from kuntur._pool.locks import running_pid
 from kuntur._text import excerpt
 from kuntur.v1.collector_pb2 import Instruction, Manner
@@ -70,7 +72,21 @@ def control(command: Command, arguments: Arguments, prog: str) -> int:
         where = f"master {master['name']}" if words or arguments.has("all") else "local master"
         for daemon in daemons or [""]:
             say(f"Sent {_what(command, daemon, manner)} to {where}")
+        if command == "on":
+            _wait_until_up(pool, daemons or list(master["daemons"]))
     return int(startds.failed)
+
+
+def _wait_until_up(pool: PoolDirectory, daemons: list[str]) -> None:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while daemons:
+        try:
+            knock(pool, daemons[0], PATIENCE_SECONDS)
+            daemons = daemons[1:]
+        except NoAnswer as silence:
+            if time.monotonic() > deadline:
+                raise KunturError(silence.cause, remedy=f"see `{pool.command('health')}`") from None
+            time.sleep(0.05)
 
 
 def _tell_startd(startds: Startds, name: str, command: Command, manner: str) -> None:

@@ -6,7 +6,8 @@ from kuntur._cli.options import Syntax
 
 SYNTAX = Syntax(
     "[NAME]...",
-    "Start daemons of this pool's master that are off: those that the options name, or else all.",
+    "Start daemons of this pool's master that are off: those that the options name, or else all. "
+    "It returns once they answer.",
     TARGETS,
     ["", "-startd"],
     refused={**REFUSED, "m|aster": "run `kuntur up`"},
