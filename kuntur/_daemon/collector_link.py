@@ -8,7 +8,6 @@ import structlog
 
 from kuntur._daemon.life import Daemon
 from kuntur._daemon.settings import Settings
-from kuntur._daemon.waiting import is_set_within
 from kuntur._errors import KunturError
 from kuntur._rpc.ads import from_wire
 from kuntur._rpc.channels import Credentials, async_channel
@@ -54,7 +53,6 @@ class CollectorLink:
         self._daemon = daemon
         self._credentials = credentials_for(daemon, Service.COLLECTOR)
         self._stream: _Stream | None = None
-        self._finished = asyncio.Event()
         daemon.name, daemon.own_ads = name, self._own_ads
 
     def publish(self, key: AdKey, describe: Callable[[], Ad], *, urgent: bool = True) -> None:
@@ -90,13 +88,18 @@ class CollectorLink:
         except grpc.aio.AioRpcError:
             return []
 
-    async def flush(self) -> None:
-        """End the link once the collector has all that is waiting, or give up after a moment."""
-        if self._stream and self._stream.greeted:
-            self._stream.finish()
-            await is_set_within(self._finished, _FLUSH_SECONDS)
-
     async def run(self) -> None:
+        """Stay attached until cancelled. A farewell, and the mail with it, is delivered first."""
+        dialing = asyncio.create_task(self._keep_dialing())
+        try:
+            await asyncio.shield(dialing)
+        finally:
+            if self.farewell and self._stream and self._stream.greeted:
+                self._stream.finish()
+                await asyncio.wait([dialing], timeout=_FLUSH_SECONDS)
+            dialing.cancel()
+
+    async def _keep_dialing(self) -> None:
         delays = redial_delays()
         complaint = ""
         while True:
@@ -111,7 +114,6 @@ class CollectorLink:
                     log.warning("no stream to the collector", reason=str(error))
             self._stream = None
             if stream.finishing:
-                self._finished.set()
                 return
             for key in stream.mirror:
                 self.on_ad(key, None)
