@@ -31,6 +31,8 @@ MIN_LEASE_SECONDS = 10
 # Covers the launcher's delay in killing, and clocks that run at slightly different rates.
 LEASE_MARGIN_SECONDS = 3
 LEASE_MARGIN_FACTOR = 1.01
+# The lease of the live attempt, which its machine may have shortened.
+_LEASE = "JobCurrentLeaseDuration"
 # For a claim's next job, besides the shape that it was matched for. The negotiator sees the rest.
 _SHAPES_TRIED = 8
 
@@ -116,6 +118,9 @@ class Dispatcher:
             case "started":
                 if job := self._job_at(host, report.started.attempt):
                     self._lifecycle.note_started(job, report.started, now.wall)
+            case "suspension":
+                if job := self._job_at(host, report.suspension.attempt):
+                    self._lifecycle.note_suspension(job, report.suspension, now.wall)
             case "progress":
                 if job := self._job_at(host, report.progress.attempt):
                     self._lifecycle.note_progress(job, report.progress.usage, now.wall)
@@ -138,7 +143,7 @@ class Dispatcher:
             if host.link:
                 continue
             for job in list(host.jobs.values()):
-                lease = lease_of(job) * LEASE_MARGIN_FACTOR + LEASE_MARGIN_SECONDS
+                lease = job.ad.integer(_LEASE) * LEASE_MARGIN_FACTOR + LEASE_MARGIN_SECONDS
                 if now.steady > host.heard + lease:
                     self._end(host, job, Ended(interruption="its lease ran out"), now)
             if not host.jobs:
@@ -155,12 +160,15 @@ class Dispatcher:
     def start(self, host: Host, job: Job, slot: Ad, claim: str, now: Now) -> None:
         assert host.link
         host.jobs[job.id] = job
+        lease = job.ad.integer("JobLeaseDuration")
+        lease = max(MIN_LEASE_SECONDS, min(lease, slot.integer("MaxLeaseDuration", lease)))
+        job.ad.set(_LEASE, lease)
         self._lifecycle.start(job, host.id, slot.string("Name"), Resources.of_slot(slot), now.wall)
         activate = Activate(
             claim=claim,
             attempt=self._attempt_of(job),
             job=to_wire(job.ad.texts()),
-            lease_seconds=lease_of(job),
+            lease_seconds=lease,
         )
         host.link.order(Order(activate=activate))
 
@@ -198,10 +206,7 @@ class Dispatcher:
         shapes.update(filter(None, [self._shapes.by_id.get(ticket.shape)]))
         for shape in sorted(shapes, key=Shape.urgency):
             job = shape.first().ad
-            wanted = Resources.wanted_by(job, slot)
-            # A much smaller job would waste the claim, and a fresh match takes only milliseconds.
-            fills = wanted.cpus == ticket.cpus and wanted.memory * 2 > ticket.memory
-            if fills and wanted.disk <= ticket.disk and symmetric_match(job, slot):
+            if _fills(job, slot, Resources(ticket.resources)) and symmetric_match(job, slot):
                 return shape
         return None
 
@@ -227,5 +232,11 @@ class Dispatcher:
         return Attempt(queue=self._queue.id, **job.id._asdict(), number=job.attempt)
 
 
-def lease_of(job: Job) -> int:
-    return max(MIN_LEASE_SECONDS, job.ad.integer("JobLeaseDuration"))
+def _fills(job: Ad, slot: Ad, allowed: Resources) -> bool:
+    """A much smaller job would waste a dynamic slot, and a fresh match takes only milliseconds."""
+    if not slot.boolean("DynamicSlot"):
+        return True
+    wanted = Resources.wanted_by(job, slot)
+    if wanted["Disk"] > allowed["Disk"] or wanted["Memory"] * 2 <= allowed["Memory"]:
+        return False
+    return all(wanted[name] == allowed.get(name) for name in wanted.keys() - {"Memory", "Disk"})

@@ -1,7 +1,7 @@
 """A daemon's stream to the collector: its own ads go up, and watched ads and mail come down."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import grpc
 import structlog
@@ -13,7 +13,13 @@ from kuntur._rpc.ads import from_wire
 from kuntur._rpc.channels import Credentials, async_channel
 from kuntur._rpc.feed import AdKey, Feed, apply_change
 from kuntur._rpc.identity import Service
-from kuntur._rpc.streams import Conversation, check_greeting, greeting, redial_delays
+from kuntur._rpc.streams import (
+    HEARTBEAT_SECONDS,
+    Conversation,
+    check_greeting,
+    greeting,
+    redial_delays,
+)
 from kuntur.classad._ad import Ad
 from kuntur.v1.collector_pb2 import AdQuery, Attachment, Mail, Notice, Report
 from kuntur.v1.collector_pb2_grpc import CollectorStub
@@ -23,6 +29,8 @@ log = structlog.get_logger()
 # How long a change that cannot lead to a match may wait for others to share its message.
 _ROUTINE_SECONDS = 0.2
 _MAIL_PER_REPORT = 500
+_FLUSH_SECONDS = 2.0
+_OWN_TYPES = ("machine", "scheduler", "negotiator")
 
 
 def credentials_for(daemon: Daemon[Settings], service: Service) -> Credentials:
@@ -41,9 +49,11 @@ class CollectorLink:
             greeting=greeting(), mailbox=self.mailbox, incarnation=daemon.incarnation, watch=watch
         )
         self.published: dict[AdKey, Callable[[], Ad]] = {}
-        self._pool = daemon.pool
+        self.farewell = ""
+        self._daemon = daemon
         self._credentials = credentials_for(daemon, Service.COLLECTOR)
         self._stream: _Stream | None = None
+        daemon.name, daemon.own_ads = name, self._own_ads
 
     def publish(self, key: AdKey, describe: Callable[[], Ad], *, urgent: bool = True) -> None:
         """Say that an ad has changed. `describe` builds a new one when it is about to be sent."""
@@ -54,6 +64,12 @@ class CollectorLink:
     def withdraw(self, key: AdKey) -> None:
         if self.published.pop(key, None) and self._stream:
             self._stream.mark(key, urgent=True)
+
+    def say_farewell(self, reason: str) -> None:
+        """Leave the pool: every ad goes at once, and none is published again. Mail still flows."""
+        self.farewell = self.farewell or self._daemon.stop_reason or reason
+        if self._stream:
+            self._stream.wake()
 
     def send(self, mail: Mail) -> None:
         if self._stream:
@@ -73,6 +89,17 @@ class CollectorLink:
             return []
 
     async def run(self) -> None:
+        """Stay attached until cancelled. A farewell, and the mail with it, is delivered first."""
+        dialing = asyncio.create_task(self._keep_dialing())
+        try:
+            await asyncio.shield(dialing)
+        finally:
+            if self.farewell and self._stream and self._stream.greeted:
+                self._stream.finish()
+                await asyncio.wait([dialing], timeout=_FLUSH_SECONDS)
+            dialing.cancel()
+
+    async def _keep_dialing(self) -> None:
         delays = redial_delays()
         complaint = ""
         while True:
@@ -86,15 +113,21 @@ class CollectorLink:
                     complaint = type(error).__name__
                     log.warning("no stream to the collector", reason=str(error))
             self._stream = None
+            if stream.finishing:
+                return
             for key in stream.mirror:
                 self.on_ad(key, None)
             if stream.greeted:
                 delays = redial_delays()
             await asyncio.sleep(next(delays))
 
+    def _own_ads(self) -> Iterator[Ad]:
+        ads = (describe() for key, describe in self.published.items() if key.type in _OWN_TYPES)
+        return (ad for ad in ads if not ad.boolean("DynamicSlot"))
+
     def _channel(self) -> grpc.aio.Channel:
         # Port 0 refuses at once, which is right for a collector that has never run.
-        address = self._pool.last_address(Service.COLLECTOR) or "127.0.0.1:0"
+        address = self._daemon.pool.last_address(Service.COLLECTOR) or "127.0.0.1:0"
         return async_channel(address, self._credentials)
 
 
@@ -105,8 +138,11 @@ class _Stream(Conversation[Notice, Report]):
         self.mail: list[Mail] = []
         self.mirror: dict[AdKey, Ad] = {}
         self._link = link
+        self._has_left = bool(link.farewell)
         self._sequence = 0
         self._routine: asyncio.TimerHandle | None = None
+        self._heartbeat: asyncio.TimerHandle | None = None
+        self._heartbeat_seconds = HEARTBEAT_SECONDS
         self._feed = Feed(self._describe)
         for key in link.published:
             self._feed.mark(key)
@@ -122,8 +158,17 @@ class _Stream(Conversation[Notice, Report]):
         if self._routine:
             self._routine.cancel()
             self._routine = None
+        if self._heartbeat:
+            self._heartbeat.cancel()
+            self._heartbeat = None
+        if self._heartbeat_seconds < HEARTBEAT_SECONDS:
+            loop = asyncio.get_running_loop()
+            self._heartbeat = loop.call_later(self._heartbeat_seconds, self.wake)
         self._sequence += 1
         report = Report(sequence=self._sequence, changes=self._feed.next_page())
+        # It follows the last changes, so that the collector knows what was running.
+        if self._link.farewell and not self._feed.behind:
+            report.farewell, self._has_left = self._link.farewell, True
         if self._sequence == 1:
             report.attachment.CopyFrom(self._link.attachment)
         if not self._feed.behind:
@@ -138,6 +183,9 @@ class _Stream(Conversation[Notice, Report]):
             check_greeting(message.greeting)
             self.greeted = True
             log.info("attached to the collector")
+        if message.heartbeat_seconds:
+            self._heartbeat_seconds = message.heartbeat_seconds
+            self.wake()
         for change in message.changes:
             key = apply_change(self.mirror, change)
             self._link.on_ad(key, self.mirror.get(key))
@@ -146,4 +194,4 @@ class _Stream(Conversation[Notice, Report]):
 
     def _describe(self, key: AdKey) -> Ad | None:
         describe = self._link.published.get(key)
-        return describe() if describe else None
+        return describe() if describe and not self._has_left else None
