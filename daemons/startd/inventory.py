@@ -7,10 +7,9 @@ from kuntur._config.knobs import StartdSettings
 from kuntur._config.reader import Config
 from kuntur._config.slots import custom_resources, plan_slots
 from kuntur._errors import KunturError
-from kuntur._job.resources import STANDARD, Resources
+from kuntur._job.resources import STANDARD, Resources, unit_attribute
 from kuntur._machine import gpus
 from kuntur.daemons.startd.slot import Kind, Slot, Units
-from kuntur.daemons.startd.slot_ads import unit_attribute
 
 log = structlog.get_logger()
 
@@ -21,7 +20,9 @@ class Inventory:
     def __init__(self, settings: StartdSettings, config: Config) -> None:
         self.attributes: dict[str, object] = {}
         declared = custom_resources(config)
-        found = self._discover() if settings.startd_detect_gpus and "GPUs" not in declared else {}
+        # HTCondor's configurations turn it off by leaving it empty.
+        detects = settings.startd_detect_gpus and (config.raw("STARTD_DETECT_GPUS") or "").strip()
+        found = self._discover() if detects and "GPUs" not in declared else {}
         # Each GPU needs an id for CUDA_VISIBLE_DEVICES, so a bare count stands for the first few.
         if isinstance(number := declared.setdefault("GPUs", tuple(found)), int):
             declared["GPUs"] = tuple(map(str, range(number)))

@@ -66,6 +66,8 @@ class Probe:
             if text := config.expression(name):
                 ad.set_text(name, text)
         ad.update_texts(from_cron)
+        if config.setting("STARTD_CRON_JOBLIST").strip():
+            ad.set("CronAttributes", " ".join(from_cron))
         ad.update_texts(policy.attributes)
         _add_requirements(ad, total, leaves_at)
         return Conditions(ad, max(0.0, load - ours), ours)

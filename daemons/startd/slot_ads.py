@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from kuntur._job.resources import available
 from kuntur.classad._ad import Ad
 from kuntur.daemons.startd.slot import Eviction, Kind, Slot, Units
 
@@ -13,11 +14,6 @@ class Conditions(NamedTuple):
     # The one-minute load that is not from our jobs, and the part that is.
     owner_load: float = 0.0
     job_load: float = 0.0
-
-
-def unit_attribute(resource: str, unit: str) -> str:
-    """The attribute that describes one unit, as HTCondor names it."""
-    return f"{resource}_{''.join(each if each.isalnum() else '_' for each in unit)}"
 
 
 def slot_ad(slot: Slot, conditions: Conditions, claimed_cpus: int, drain: Eviction | None) -> Ad:
@@ -48,8 +44,7 @@ def slot_ad(slot: Slot, conditions: Conditions, claimed_cpus: int, drain: Evicti
     if slot.units:
         assign(ad, slot.units)
         for resource, units in slot.free_units.items():
-            names = ",".join(unit_attribute(resource, unit) for unit in units)
-            ad.set_text(f"Available{resource}", f"{{ {names} }}")
+            ad.set_text(f"Available{resource}", available(resource, units))
     if drain:
         ad.update(Draining=True, DrainReason=drain.reason)
     if slot.promises:

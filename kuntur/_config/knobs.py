@@ -74,7 +74,9 @@ class CollectorSettings(DaemonSettings):
         "0", "The port on loopback. With 0, a free one is chosen and kept.", fixed=True
     )
     classad_lifetime: Seconds = knob(
-        "900", "How long an ad that nobody renews is kept, unless it has a `ClassAdLifetime`."
+        "900",
+        "How long an ad that nobody renews is kept, unless it has a `ClassAdLifetime`. A "
+        "daemon's ad has at least 2 s.",
     )
 
 
@@ -164,7 +166,7 @@ class StartdSettings(DaemonSettings):
     )
     claim_worklife: Amount = knob("1200", "Seconds after which a claim starts no further job.")
     startd_detect_gpus: bool = knob(
-        "true", "Whether to offer the GPUs that NVML finds.", fixed=True
+        "true", "Whether to offer the GPUs that NVML finds. Here, empty means false.", fixed=True
     )
     console_devices: Names = knob("", "Further devices under `/dev` that count as the console.")
     startd_noclaim_shutdown: Amount = knob(

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from kuntur._config.kinds import DAEMONS
 from kuntur._errors import KunturError, Place
 from kuntur._macros.functions import split_arguments
 from kuntur._macros.scope import Scope
+from kuntur._macros.syntax import escape
 from kuntur._macros.table import MacroTable
 from kuntur._text import excerpt
 
@@ -80,6 +82,19 @@ def _partitionable_slot(table: MacroTable, arguments: list[str]) -> str:
     """
 
 
+def _static_slots(table: MacroTable, arguments: list[str]) -> str:
+    number = arguments[0] or "1"
+    return f"""
+        NUM_SLOTS_TYPE_{number} = {"".join(arguments[1:2]) or "$(NUM_CPUS)"}
+        SLOT_TYPE_{number} = {",".join(arguments[2:])}
+        SLOT_TYPE_{number}_PARTITIONABLE = false
+    """
+
+
+def _desktop(table: MacroTable, arguments: list[str]) -> str:
+    return f"include : {escape(str(Path(__file__).parents[1] / 'presets/desktop.conf'))}"
+
+
 def _runtime(table: MacroTable, arguments: list[str]) -> str:
     return f"MAX_JOB_RUNTIME = {arguments[0] or '24 * 3600'}"
 
@@ -101,7 +116,10 @@ _SPELLED: dict[str, Template] = {
     "POLICY:Preempt_If_Runtime_Exceeds": _runtime,
     "POLICY:Hold_If_Runtime_Exceeds": _runtime,
     "POLICY:Hold_If_Memory_Exceeded": _fixed(""),
+    "POLICY:Desktop": _desktop,
+    "FEATURE:GPUs": _fixed("STARTD_DETECT_GPUS = true"),
     "FEATURE:PartitionableSlot": _partitionable_slot,
+    "FEATURE:StaticSlots": _static_slots,
 }
 TEMPLATES = {name.lower(): template for name, template in _SPELLED.items()} | {
     name.lower(): _fixed(f"warning : the template {name} has no effect, as {reason}; remove it")

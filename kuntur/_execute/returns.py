@@ -43,7 +43,7 @@ class Returns:
         self._usage = usage
         self._keeps_on_eviction = job.string("WhenToTransferOutput").upper() == "ON_EXIT_OR_EVICT"
         listed = job.string("TransferCheckpoint")
-        self._checkpointed = file_list(listed) if listed else None
+        self._checkpointed = file_list(listed) if "TransferCheckpoint" in job else None
         wishes = {STDOUT: "StreamOut", STDERR: "StreamErr"}
         # How much of each streamed file the schedd has.
         self._streamed = {name: 0 for name, wish in wishes.items() if job.boolean(wish)}

@@ -27,7 +27,7 @@ _HEADER = re.compile(
     re.ASCII,
 )
 _END = "..."
-_SUSPENDED, _UNSUSPENDED, _FILE_TRANSFER = 10, 11, 40
+_FILE_TRANSFER = 40
 
 
 class Event(NamedTuple):
@@ -289,8 +289,8 @@ _TYPES: dict[int, tuple[str, Callable[[str, list[str]], Fields]]] = {
     EventCode.JOB_TERMINATED: ("JobTerminatedEvent", _terminated),
     EventCode.IMAGE_SIZE: ("JobImageSizeEvent", _image_size),
     EventCode.JOB_ABORTED: ("JobAbortedEvent", _with_reason),
-    _SUSPENDED: ("JobSuspendedEvent", _suspended),
-    _UNSUSPENDED: ("JobUnsuspendedEvent", lambda _headline, _lines: {}),
+    EventCode.JOB_SUSPENDED: ("JobSuspendedEvent", _suspended),
+    EventCode.JOB_UNSUSPENDED: ("JobUnsuspendedEvent", lambda _headline, _lines: {}),
     EventCode.JOB_HELD: ("JobHeldEvent", _held),
     EventCode.JOB_RELEASED: ("JobReleaseEvent", _with_reason),
     _FILE_TRANSFER: ("FileTransferEvent", _file_transfer),

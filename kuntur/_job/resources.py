@@ -1,5 +1,7 @@
 """The cores, memory, disk and whatever else a slot has or a job takes."""
 
+import re
+from collections.abc import Iterable
 from math import ceil, isfinite
 
 from kuntur.classad._ad import Ad
@@ -48,6 +50,16 @@ class Resources(dict[str, int]):
     def attributes(self, form: str) -> dict[str, int]:
         """With each name put into `form`, as in "TotalSlot{}"."""
         return {form.format(name): amount for name, amount in self.items()}
+
+
+def unit_attribute(resource: str, unit: str) -> str:
+    """The attribute that describes one unit, such as a GPU, as HTCondor names it."""
+    return f"{resource}_{re.sub(r'[^A-Za-z0-9]', '_', unit)}"
+
+
+def available(resource: str, units: Iterable[str]) -> str:
+    """The text of a slot's Available<resource>."""
+    return f"{{ {','.join(unit_attribute(resource, unit) for unit in units)} }}"
 
 
 def _names(slot: Ad) -> list[str]:

@@ -186,7 +186,9 @@ class Notice(_message.Message):
     MAIL_FIELD_NUMBER: _builtins.int
     HEARTBEAT_SECONDS_FIELD_NUMBER: _builtins.int
     heartbeat_seconds: _builtins.float
-    """If set, how often the daemon must report from now on, for its ads to outlive their lifetime."""
+    """If set, how often the daemon must report from now on, for its ads to outlive their lifetime.
+    It reports at once, too.
+    """
     @_builtins.property
     def greeting(self) -> _common_pb2.Greeting:
         """In the first notice only."""
@@ -263,7 +265,7 @@ Global___AdChange: _TypeAlias = AdChange  # noqa: Y015
 
 @_typing.final
 class Mail(_message.Message):
-    """Mail may be lost. Mail for a daemon that is not attached is dropped."""
+    """Mail may be lost. A match for a daemon that is not attached comes back as a refusal."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -153,3 +153,24 @@ def test_the_summary_quotes_stderr_only_if_this_run_wrote_it(tmp_path, monkeypat
     ]
     os.utime("err", (0, 0))
     assert "cheese" not in "".join(summary(after(failed), now, now))
+
+
+def test_a_gpu_that_is_in_use_is_no_obstacle_and_one_of_the_wrong_kind_is_named():
+    machine = slot(MachineResources="Cpus GPUs", AssignedGPUs="GPU-a", GPUs_GPU_a={"Mb": 16})
+    machine.set_text("AvailableGPUs", "{}")
+
+    def obstacle(least):
+        waiting = job("countMatches(MY.RequireGPUs, TARGET.AvailableGPUs) >= 1", Least=least)
+        waiting.set_text("RequireGPUs", "Mb >= Least")
+        return Machines([machine]).obstacle(waiting)
+
+    assert obstacle(16) is None
+    facts = "but the machine's AvailableGPUs is { [ Mb = 16 ] } and the job's Least is 17"
+    assert obstacle(17).why.endswith(facts)
+
+
+@pytest.mark.parametrize("published", [{}, {"Mood": "here"}])
+def test_what_a_cron_script_publishes_may_change(published):
+    machine = slot(CronAttributes=" ".join(published), **published)
+    machine.set_text("Requirements", 'Mood == "away"')
+    assert Machines([machine]).obstacle(job()).may_pass

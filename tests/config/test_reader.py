@@ -90,7 +90,7 @@ def test_roles(read, text, daemons):
 
 @pytest.mark.parametrize(
     ("use", "message"),
-    [("FEATURE : GPUs(-extra)", "no template 'FEATURE:GPUs'"), ("Personal", "names no template")],
+    [("FEATURE : OAuth(box)", "no template 'FEATURE:OAuth'"), ("Personal", "names no template")],
 )
 def test_other_templates_are_refused(read, use, message):
     with pytest.raises(KunturError, match=f"pool.conf:2: .*{message}"):

@@ -28,6 +28,7 @@ def check(read):
     ("text", "expected"),
     [
         ("", [(0, True, 8, 8000, 4_000_000, 3)]),
+        ("use FEATURE : GPUs, StaticSlots(2, 1, 50%)", [(2, False, 4, 4000, 2_000_000, 1)]),
         ("use FEATURE : PartitionableSlot", [(1, True, 8, 8000, 4_000_000, 3)]),
         ("NUM_SLOTS = 4", [(0, False, 2, 2000, 1_000_000, gpus) for gpus in (1, 1, 1, 0)]),
         ("NUM_SLOTS = 3", [(0, False, 2, 2666, 1_333_333, 1)] * 3),

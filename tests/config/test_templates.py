@@ -60,7 +60,7 @@ def test_a_harmless_template_gets_a_warning(read, name):
     assert "pool.conf:2: the template SECURITY:" in str(warning)
 
 
-@pytest.mark.parametrize("name", ["SECURITY:FIPS", "POLICY:Desktop", "FEATURE:StaticSlots"])
+@pytest.mark.parametrize("name", ["SECURITY:FIPS", "POLICY:UWCS_Desktop", "FEATURE:VMware"])
 def test_one_that_would_change_results_is_refused(read, name):
     with pytest.raises(KunturError, match=f"no template '{name}'"):
         read(f"use {name}")

@@ -4,7 +4,6 @@ import os
 import pty
 import re
 import time
-from importlib.resources import files
 
 import psutil
 import pytest
@@ -99,8 +98,8 @@ def test_typing_in_a_terminal_suspends_a_job_under_the_desktop_policy(new_pool, 
     # As if it were last used an hour ago. Any other terminal of this machine must be quiet too.
     os.utime(name, (time.time() - 3600,) * 2)
     pool = new_pool(
-        f"""
-        include : {files("kuntur") / "presets/desktop.conf"}
+        """
+        use POLICY : Desktop
         START_IDLE_TIME = 3
         CONTINUE_IDLE_TIME = 3
         OWNER_LOAD_LIMIT = 1000
@@ -137,8 +136,8 @@ def test_a_checkpoint_restarts_the_job_in_place_and_survives_its_machine(new_poo
     description = """
         executable = job.sh
         should_transfer_files = YES
-        +SuccessCheckpointExitCode = 85
-        +TransferCheckpoint = "state"
+        checkpoint_exit_code = 85
+        transfer_checkpoint_files = state
         output = out
         log = log
         queue

@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from kuntur._job.resources import available
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import Expr, stored_expression
 from kuntur.classad._matching import named_references, reach
-from kuntur.classad._values import literal
+from kuntur.classad._values import UNDEFINED, literal
 
 _TOTAL = "TotalSlot"
 # What a machine advertises that changes by itself.
 _CHANGING = frozenset(
     {"loadavg", "totalloadavg", "keyboardidle", "consoleidle", "state", "activity"}
     | {"enteredcurrentstate", "enteredcurrentactivity", "numdynamicslots", "mycurrenttime"}
+    | {"condorloadavg", "totalcondorloadavg", "clockday", "clockmin", "reservedrank"}
 )
 
 
@@ -60,6 +62,9 @@ def _emptied(slot: Ad) -> Ad:
     for name, text in slot.texts().items():
         if name.startswith(_TOTAL) and name.removeprefix(_TOTAL) in slot:
             whole.set_text(name.removeprefix(_TOTAL), text)
+    for resource in slot.string("MachineResources").split():
+        if units := slot.string(f"Assigned{resource}"):
+            whole.set_text(f"Available{resource}", available(resource, units.split(",")))
     return whole
 
 
@@ -68,14 +73,17 @@ def _refusals(ad: Ad, other: Ad, who: str, whom: str) -> Iterator[Obstacle]:
         if clause.is_true(ad, other):
             continue
         own, foreign = named_references(ad, clause)
+        unscoped = [each for each in foreign if "." not in each]
         foreign = [each.rpartition(".")[2] for each in foreign]
-        facts = [_fact(whom, other, each, ad) for each in foreign]
-        facts += [_fact(who, ad, each, other) for each in own]
+        # A test of GPUs reads its other names in each GPU's ad, and not in the slot's.
+        units = [each for each in foreign if each.lower().startswith("available")]
+        facts = [_fact(whom, other, each, ad) for each in units or foreign]
+        facts += [_fact(who, ad, each, other) for each in own if not units or _has_value(ad, each)]
         why = f"the {who}'s {name} needs {clause.old_text}"
         yield Obstacle(
             clause.text,
             f"{why}, but {' and '.join(facts)}" if facts else why,
-            may_pass=clause.volatile or _changes(ad, own) or _changes(other, foreign),
+            may_pass=clause.volatile or _changes(ad, own + unscoped) or _changes(other, foreign),
         )
 
 
@@ -94,9 +102,17 @@ def _fact(who: str, ad: Ad, name: str, other: Ad) -> str:
     return f"the {who}'s {name} is {literal(ad.evaluate(name, other))}"
 
 
+def _has_value(ad: Ad, name: str) -> bool:
+    return ad.evaluate(name) is not UNDEFINED
+
+
 def _changes(ad: Ad, names: list[str]) -> bool:
-    return any(
-        name in _CHANGING or stored_expression(text).volatile
-        for name in reach(ad, names)[0]
-        if (text := ad.text(name)) is not None
-    )
+    from_cron = ad.string("CronAttributes").lower().split()
+    for name in reach(ad, names)[0]:
+        text = ad.text(name)
+        if text is None:
+            if "CronAttributes" in ad:
+                return True  # A script may yet publish it.
+        elif name in _CHANGING or name in from_cron or stored_expression(text).volatile:
+            return True
+    return False
