@@ -11,7 +11,7 @@ PINNED := PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt
 # With no cached bytecode, each daemon and command would compile its modules at every start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-real lint bench clean
+.PHONY: help demo test test-real lint bench churn clean
 .NOTPARALLEL:
 
 help:
@@ -20,6 +20,7 @@ help:
 	@echo 'make test-real  run the tests that need root, HTCondor, workflow tools or a package index'
 	@echo 'make lint       check style, types, imports and generated code'
 	@echo 'make bench      measure Kuntur beside HTCondor; ARGS=--help lists the options'
+	@echo 'make churn      measure the work that each loses when nodes come and go'
 	@echo 'make clean      remove $(VENV) and what the others made'
 
 demo: $(VENV)/has-kuntur
@@ -42,11 +43,11 @@ lint: $(VENV)/has-dev
 	$(IN_VENV) .ci/check-stubs
 
 # Measures a copy that is installed as a user's would be. setuptools keeps old files in build/.
-bench: $(VENV)/pyvenv.cfg
+bench churn: $(VENV)/pyvenv.cfg
 	@rm -rf build
 	$(BIN)/python -m venv $(VENV)/bench
 	$(PINNED) $(VENV)/bench/bin/python $(INSTALL) .
-	$(VENV)/bench/bin/python -m benchmarks.compare $(ARGS)
+	$(VENV)/bench/bin/python -m benchmarks.$(if $(filter bench,$@),compare,$@) $(ARGS)
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info examples/*/results

@@ -3,16 +3,13 @@
 import argparse
 import json
 import os
-import signal
 import sys
-import sysconfig
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
-from benchmarks import pools, report
-from benchmarks.event_log import BenchmarkError
-from benchmarks.pools import Pool, System
+from benchmarks import command, pools, report
+from benchmarks.pools import System
 from benchmarks.report import Samples
 from benchmarks.workloads import TRUE, WORKLOADS, Workload
 
@@ -22,7 +19,7 @@ def main() -> None:
     workloads = {name: WORKLOADS[name] for name in arguments.only or WORKLOADS}
     for name, workload in workloads.items():
         workloads[name] = replace(workload, jobs=max(1, round(workload.jobs * arguments.scale)))
-    systems, notes = _systems(alone=arguments.alone)
+    systems, notes = command.systems(alone=arguments.alone)
     load = os.getloadavg()[0]
     samples, versions = _measure(systems, workloads, arguments.rounds)
 
@@ -56,19 +53,6 @@ def _parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def _systems(*, alone: bool) -> tuple[list[System], list[str]]:
-    """What can be measured here, and what a reader of the figures should know."""
-    systems, notes = [pools.kuntur()], []
-    if not Path(sysconfig.get_path("purelib"), "kuntur").is_dir():
-        notes.append("This Kuntur is a checkout; `make bench` measures an installed copy.")
-    if not alone:
-        try:
-            systems.append(pools.htcondor())
-        except BenchmarkError as error:
-            notes.append(f"Kuntur is measured alone ({error}).")
-    return systems, notes
-
-
 def _measure(
     systems: list[System], workloads: dict[str, Workload], rounds: int
 ) -> tuple[dict[str, Samples], list[str]]:
@@ -77,7 +61,7 @@ def _measure(
     for number in range(1, rounds + 1):
         for system in systems if number % 2 else reversed(systems):
             with pools.running(system) as pool:
-                versions[system.name] = _version(system, pool)
+                versions[system.name] = pool.version()
                 pool.time_jobs(pool.new_folder(), TRUE, pools.SLOTS)  # to warm it up
                 for name, workload in workloads.items():
                     pool.wait_until_idle()
@@ -88,18 +72,5 @@ def _measure(
     return samples, list(versions.values())
 
 
-def _version(system: System, pool: Pool) -> str:
-    """From "$CondorVersion: 25.7.2 DATE BuildID: Kuntur-0.1.0 $", where HTCondor's is first."""
-    line = pool.output("condor_version")
-    number = line.partition(f"{system.name}-")[2] or line.partition(":")[2]
-    return f"{system.name} {number.split()[0]}"
-
-
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the pool is stopped
-    try:
-        main()
-    except BenchmarkError as error:
-        sys.exit(f"The benchmark failed: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    command.run(main)

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 _TERMINATED = "005"
-# Executable error, evicted, shadow exception, aborted and held.
-_MISHAPS = {"002", "004", "007", "009", "012"}
+_FAILURES = {"002", "009", "012"}  # executable error, aborted and held
+_INTERRUPTIONS = {"004", "007"}  # evicted and shadow exception
 
 
 class BenchmarkError(Exception):
@@ -12,9 +12,10 @@ class BenchmarkError(Exception):
 
 
 class EventLog:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, allow_reruns: bool = False) -> None:
         self.succeeded: set[str] = set()
         self._path = path
+        self._mishaps = _FAILURES if allow_reruns else _FAILURES | _INTERRUPTIONS
         self._offset = 0
 
     def read(self) -> int:
@@ -32,7 +33,7 @@ class EventLog:
 
     def _take(self, event: str) -> None:
         code, job, _ = event.split(maxsplit=2)
-        if code in _MISHAPS or (code == _TERMINATED and "(return value 0)" not in event):
+        if code in self._mishaps or (code == _TERMINATED and "(return value 0)" not in event):
             raise BenchmarkError(f"a job did not exit with code 0:\n{event}")
         if code == _TERMINATED:
             if job in self.succeeded:

@@ -7,9 +7,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.event_log import BenchmarkError, EventLog
@@ -26,12 +26,17 @@ _PATIENCE_SECONDS = 120
 class System:
     name: str
     command: Sequence[str]  # takes `up`, `env` and `down`
+    startd: Sequence[str]  # takes a local name
     tuning: str = ""
     user: str | None = None  # who runs its jobs, if we do not
+    node_folders: Sequence[str] = ("EXECUTE",)  # knobs for what two startds cannot share
+    node_knobs: Mapping[str, str] = field(default_factory=dict)
 
 
 def kuntur() -> System:
-    return System("Kuntur", [sys.executable, "-P", "-m", "kuntur"])
+    python = [sys.executable, "-P", "-m"]
+    startd = [*python, "kuntur.daemons.startd", "--local-name"]
+    return System("Kuntur", [*python, "kuntur"], startd)
 
 
 def htcondor() -> System:
@@ -39,7 +44,17 @@ def htcondor() -> System:
     command = [str(_PEER / "htcondor")]
     _output([*command, "check"])
     user = os.environ.get("HTCONDOR_PEER_USER", "nobody")
-    return System("HTCondor", command, (_PEER / "tuned.conf").read_text(), user)
+    return System(
+        "HTCondor",
+        command,
+        ["condor_startd", "-f", "-local-name"],
+        (_PEER / "tuned.conf").read_text(),
+        user,
+        node_folders=["EXECUTE", "LOG", "LOCK", "RUN", "SPOOL"],
+        # A node is no child of this master, so it shares neither its port nor its security
+        # session. It is also spared a probe for Java at each start.
+        node_knobs={"USE_SHARED_PORT": "false", "SEC_USE_FAMILY_SESSION": "false", "JAVA": ""},
+    )
 
 
 class Pool:
@@ -48,12 +63,32 @@ class Pool:
         self._folder = folder
         self._environment = environment
 
-    def output(self, *words: str) -> str:
-        return _output(words, self._environment)
+    def output(self, *words: str, folder: Path | None = None) -> str:
+        return _output(words, self._environment, folder)
 
-    def new_folder(self) -> Path:
-        """An empty folder to submit from."""
-        folder = Path(tempfile.mkdtemp(prefix="jobs-", dir=self._folder))
+    def version(self) -> str:
+        """From "$CondorVersion: 25.7.2 DATE BuildID: Kuntur-0.1.0 $", where HTCondor's is first."""
+        name, line = self._system.name, self.output("condor_version")
+        number = line.partition(f"{name}-")[2] or line.partition(":")[2]
+        return f"{name} {number.split()[0]}"
+
+    def start_node(self, name: str, cores: int) -> subprocess.Popen[bytes]:
+        """A further startd, with no master. Its sandboxes have its name in their paths."""
+        knobs = {"STARTD_NAME": name, "START": "true", "NUM_CPUS": cores, "MEMORY": cores * 1024}
+        knobs |= self._system.node_knobs
+        for knob in self._system.node_folders:
+            knobs[knob] = self.new_folder(f"{name}-{knob.lower()}")
+        return subprocess.Popen(
+            [*self._system.startd, name],
+            cwd=self._folder,
+            env=self._environment | {f"_CONDOR_{knob}": str(text) for knob, text in knobs.items()},
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def new_folder(self, purpose: str = "jobs") -> Path:
+        """An empty folder that the pool can write in."""
+        folder = Path(tempfile.mkdtemp(prefix=f"{purpose}-", dir=self._folder))
         if self._system.user:
             shutil.chown(folder, self._system.user)
         return folder
@@ -113,14 +148,21 @@ def running(system: System) -> Iterator[Pool]:
             _output([*system.command, "down", *place])
 
 
-def _output(words: Sequence[str], environment: dict[str, str] | None = None) -> str:
-    done = subprocess.run(
-        words,
-        env=environment or _own_environment(),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
+def _output(
+    words: Sequence[str], environment: dict[str, str] | None = None, folder: Path | None = None
+) -> str:
+    try:
+        done = subprocess.run(
+            words,
+            cwd=folder,
+            env=environment or _own_environment(),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=_PATIENCE_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise BenchmarkError(f"{shlex.join(words)} did not end") from None
     if done.returncode:
         raise BenchmarkError(done.stderr.strip() or f"{shlex.join(words)} failed")
     return done.stdout.strip()

@@ -37,8 +37,13 @@ def table(results: list[tuple[Workload, Samples]]) -> str:
             ratio = median(samples["Kuntur"]) / median(samples["HTCondor"])
             row.append(f"{ratio if workload.more_is_better else 1 / ratio:.1f}x")
         rows.append(row)
+    return markdown(rows)
+
+
+def markdown(rows: list[list[str]]) -> str:
+    """A table whose first row is its heading."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
+    rows = [rows[0], ["-" * width for width in widths], *rows[1:]]
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
 
 

@@ -1,0 +1,34 @@
+"""What the benchmarks' commands share."""
+
+import signal
+import sys
+import sysconfig
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks import pools
+from benchmarks.event_log import BenchmarkError
+from benchmarks.pools import System
+
+
+def systems(*, alone: bool) -> tuple[list[System], list[str]]:
+    """What can be measured here, and what a reader of the figures should know."""
+    found, notes = [pools.kuntur()], []
+    if not Path(sysconfig.get_path("purelib"), "kuntur").is_dir():
+        notes.append("This Kuntur is a checkout; `make` measures an installed copy.")
+    if not alone:
+        try:
+            found.append(pools.htcondor())
+        except BenchmarkError as error:
+            notes.append(f"Kuntur is measured alone ({error}).")
+    return found, notes
+
+
+def run(main: Callable[[], None]) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the pool is stopped
+    try:
+        main()
+    except BenchmarkError as error:
+        sys.exit(f"The benchmark failed: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
