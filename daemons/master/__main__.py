@@ -1,7 +1,6 @@
 import asyncio
 import os
 import signal
-import sys
 from contextlib import suppress
 from functools import partial
 from typing import NoReturn
@@ -84,11 +83,8 @@ async def _stop(daemon: Child, master: Daemon[MasterSettings]) -> None:
 
 
 def _start_afresh(master: Daemon[MasterSettings], daemons: list[Child]) -> NoReturn:
-    """Keep the pid and the lock, so that the pool never seems to have stopped."""
-    log.info("restarting")
-    os.set_inheritable(master.lock, True)
     os.environ[_OFF_VARIABLE] = " ".join(each.name for each in daemons if each.off)
-    os.execv(sys.executable, sys.orig_argv)
+    master.start_afresh()
 
 
 run_daemon("master", MasterSettings, serve)

@@ -1,8 +1,9 @@
 from kuntur._config.knobs import StartdSettings
-from kuntur._daemon.life import Daemon, run_daemon
+from kuntur._daemon.life import FOR_GOOD, Daemon, run_daemon
 from kuntur._daemon.waiting import off_loop
 from kuntur._execute.site import Site
 from kuntur._processes import tag_for
+from kuntur.daemons.startd.departure import Sequel
 from kuntur.daemons.startd.inventory import Inventory
 from kuntur.daemons.startd.probe import Probe
 from kuntur.daemons.startd.startd import Startd
@@ -13,8 +14,12 @@ async def serve(daemon: Daemon[StartdSettings]) -> None:
     inventory = await off_loop(Inventory, daemon.settings, daemon.config)
     probe = Probe(daemon, inventory)
     await probe.sample(None)
-    await Startd(daemon, site, inventory, probe).run()
+    sequel = await Startd(daemon, site, inventory, probe).run()
     await site.clear()
+    if sequel is Sequel.STAY_STOPPED:
+        daemon.exit_status = FOR_GOOD
+    elif sequel is Sequel.RESTART and not daemon.leaving.is_set():
+        daemon.start_afresh()
 
 
 run_daemon("startd", StartdSettings, serve)

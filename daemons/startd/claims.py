@@ -19,7 +19,7 @@ from kuntur._rpc.identity import Service
 from kuntur.classad._ad import Ad
 from kuntur.classad._values import literal
 from kuntur.daemons.startd.machine import Machine, Refusal, Transition
-from kuntur.daemons.startd.schedd_link import ScheddLink, key_of
+from kuntur.daemons.startd.schedd_link import AttemptKey, ScheddLink, key_of
 from kuntur.daemons.startd.slot import Slot, Tenant
 from kuntur.daemons.startd.slot_ads import assign
 from kuntur.daemons.startd.states import Effect, Event, State
@@ -51,6 +51,7 @@ class Claims:
         # A successor dials these, to say that it has none of their jobs.
         self._links_file = daemon.pool.run / f"{daemon.instance}.schedds"
         self._runs: dict[Tenant, Run] = {}
+        self._unsettled: set[AttemptKey] = set()
         # The order that each slot was activated by, until its job has been started.
         self._orders: dict[Slot, tuple[ScheddLink, Activate]] = {}
         # The negotiator to tell, for each claim whose match has no outcome yet.
@@ -63,9 +64,15 @@ class Claims:
         return any(link.is_connected and (link.runs or link.unacknowledged) for link in links)
 
     def redial(self) -> None:
-        if self._links_file.exists():
-            for schedd, address in json.loads(self._links_file.read_text()).items():
-                self._link_to(schedd, address)
+        try:
+            addresses = dict(json.loads(self._links_file.read_text()))
+        except FileNotFoundError:
+            return
+        except (OSError, ValueError, TypeError) as error:
+            log.warning("jobs will wait for their leases", file=self._links_file, reason=str(error))
+            return
+        for schedd, address in addresses.items():
+            self._link_to(str(schedd), str(address))
 
     def consider(self, mail: Mail) -> None:
         match = mail.match
@@ -114,6 +121,10 @@ class Claims:
                         machine.step(slot, event, "its schedd stopped the job", now)
             case "acknowledge":
                 link.unacknowledged.pop(key_of(order.acknowledge), None)
+                self._unsettled.discard(key_of(order.acknowledge))
+                machine.unsettled_runs = len(self._unsettled)
+                if machine.is_empty and machine.closures:
+                    machine.review_all(now)
         self._shell.settle()
 
     def renew(self, link: ScheddLink, stamp: float) -> None:
@@ -151,6 +162,8 @@ class Claims:
         assign(ad, job.units)
         run = Run(self._site, link, link, order.attempt, job.ad, ad, order.lease_seconds)
         self._runs[job] = link.runs[key_of(order.attempt)] = run
+        self._unsettled.add(key_of(order.attempt))
+        self._machine.unsettled_runs = len(self._unsettled)
         self._shell.spawn(self._see_through(link, slot, job, run))
 
     async def _see_through(self, link: ScheddLink, slot: Slot, job: Tenant, run: Run) -> None:

@@ -1,6 +1,7 @@
 """How a machine stops taking jobs: the admin's instructions, and its own reasons to leave."""
 
 import json
+from enum import Enum, auto
 from math import inf
 from pathlib import Path
 
@@ -11,7 +12,15 @@ from kuntur.daemons.startd.slot import Eviction, Slot
 from kuntur.v1.collector_pb2 import Answer, Instruction, Manner
 
 # Jobs are evicted this long before END_OF_LIFE, or a tenth of the startd's life if that is less.
+# Two thirds of that is theirs to vacate in.
 _LAST_SECONDS = 30.0
+
+
+class Sequel(Enum):
+    """What follows a shutdown, if that is not left to the master."""
+
+    STAY_STOPPED = auto()
+    RESTART = auto()
 
 
 class Departure:
@@ -21,15 +30,18 @@ class Departure:
         self.leaves_at = None
         if end_of_life is not None:
             self.leaves_at = end_of_life - max(0, min(_LAST_SECONDS, (end_of_life - now) / 10))
-        # Whether the master should leave the startd stopped, once it has shut down.
-        self.is_for_good = False
+        self._end_of_life = end_of_life
+        self.sequel: Sequel | None = None
         self._machine = machine
         self._drain_file = drain_file
         self._after_drain = ""
         if drain_file.exists():
-            stored = json.loads(drain_file.read_text())
-            machine.drain = Eviction(Manner.Value(stored["manner"]), stored["reason"])
-            self._after_drain = stored["then"]
+            try:
+                stored = json.loads(drain_file.read_text())
+                machine.drain = Eviction(Manner.Value(stored["manner"]), str(stored["reason"]))
+                self._after_drain = stored["then"]
+            except (OSError, ValueError, LookupError, TypeError):
+                machine.drain = Eviction(Manner.GRACEFUL, f"drained, by the damaged {drain_file}")
 
     def shut_down(self, manner: Manner.ValueType, reason: str, now: float) -> None:
         """A later order may hurry an earlier one, and never slows it."""
@@ -46,7 +58,7 @@ class Departure:
             wish = self._wish(instruction)
             if wish:
                 answer.jobs.extend(self._fate(slot, wish, now) for slot in slots if slot.job)
-            if instruction.only_if_idle and self._machine.claimed:
+            if instruction.only_if_idle and not self._machine.is_empty:
                 raise Refusal("the machine is in use")
             if not instruction.dry_run:
                 self._carry_out(instruction, wish, slots, now)
@@ -59,19 +71,23 @@ class Departure:
     def check(self, settings: StartdSettings, now: float) -> float:
         """Act on what has come due, and say when to be asked again."""
         machine = self._machine
-        if machine.drain and not machine.claimed and self._after_drain:
+        # A shutdown that empties the machine leaves the drain for the next start to complete.
+        if self._after_drain and machine.is_empty and not machine.shutdown:
             then = self._after_drain
             self._cancel_drain(now)
             if then == "exit":
                 self._leave_for_good(Manner.GRACEFUL, "its drain is complete", now)
         patience = settings.startd_noclaim_shutdown
-        unwanted_at = machine.empty_since + patience if patience and not machine.claimed else inf
-        ends_at = inf if self.leaves_at is None else self.leaves_at
+        unwanted_at = machine.empty_since + patience if patience and machine.is_empty else inf
+        ends_at = kills_at = inf
+        if self.leaves_at is not None and self._end_of_life is not None:
+            ends_at, kills_at = self.leaves_at, (self.leaves_at + 2 * self._end_of_life) / 3
         if now >= unwanted_at:
             self._leave_for_good(Manner.GRACEFUL, f"it had no claim for {patience} s", now)
         if now >= ends_at:
-            self._leave_for_good(Manner.QUICK, "it reached its END_OF_LIFE", now)
-        return min((when for when in (unwanted_at, ends_at) if when > now), default=inf)
+            manner = Manner.FAST if now >= kills_at else Manner.QUICK
+            self._leave_for_good(manner, "it reached its END_OF_LIFE", now)
+        return min((when for when in (unwanted_at, ends_at, kills_at) if when > now), default=inf)
 
     def _wish(self, instruction: Instruction) -> Eviction | None:
         if instruction.manner not in Manner.values():
@@ -107,7 +123,7 @@ class Departure:
             self._machine.drain, self._after_drain = wish, then
             self._machine.review_all(now)
         else:
-            self.is_for_good = not instruction.shut_down.restart
+            self.sequel = Sequel.RESTART if instruction.shut_down.restart else Sequel.STAY_STOPPED
             self.shut_down(wish.manner, wish.reason, now)
 
     def _cancel_drain(self, now: float) -> None:
@@ -116,7 +132,7 @@ class Departure:
         self._machine.review_all(now)
 
     def _leave_for_good(self, manner: Manner.ValueType, reason: str, now: float) -> None:
-        self.is_for_good = True
+        self.sequel = Sequel.STAY_STOPPED
         self.shut_down(manner, reason, now)
 
     def _slots_named(self, name: str) -> list[Slot]:

@@ -19,7 +19,8 @@ class Inventory:
 
     def __init__(self, settings: StartdSettings, config: Config) -> None:
         self.attributes: dict[str, object] = {}
-        declared = custom_resources(config)
+        self._declared = custom_resources(config)
+        declared = dict(self._declared)
         # HTCondor's configurations turn it off by leaving it empty.
         detects = settings.startd_detect_gpus and (config.raw("STARTD_DETECT_GPUS") or "").strip()
         found = self._discover() if detects and "GPUs" not in declared else {}
@@ -39,6 +40,9 @@ class Inventory:
         self.attributes["DetectedGPUs"] = len(found)
         self._disk = 0
         self.measure_disk(settings)
+
+    def is_as_declared(self, config: Config) -> bool:
+        return custom_resources(config) == self._declared
 
     def measure_disk(self, settings: StartdSettings) -> None:
         """Only while no job runs, or what they have written would count as used and as taken."""

@@ -45,6 +45,8 @@ class Machine:
         self.drain: Eviction | None = None
         self.shutdown: Eviction | None = None
         self.claimed: dict[str, Slot] = {}
+        # Runs whose results no schedd has acknowledged. One can outlast its slot's claim.
+        self.unsettled_runs = 0
         self.empty_since = now
         self._claimed_cpus = 0
         self._transitions: list[Transition] = []
@@ -57,6 +59,10 @@ class Machine:
     @property
     def closures(self) -> list[Eviction]:
         return [wish for wish in (self.shutdown, self.drain) if wish]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.claimed and not self.unsettled_runs
 
     def ad(self, slot: Slot) -> Ad:
         return slot_ad(slot, self.conditions, self._claimed_cpus, self.drain)
@@ -110,6 +116,17 @@ class Machine:
             slot.job.evictions.append(wish)
         self.close_claim(slot, wish.reason, now)
 
+    def resize(self, sizes: list[Resources]) -> bool:
+        """Resize every slot, or none if one could then give out what another's job still has."""
+        changes = list(zip(self.roots, sizes, strict=True))
+        for root, size in changes:
+            overdrawn = min(size.less(root.carved).values()) < 0 and len(self.roots) > 1
+            if overdrawn or (root.claim and size != root.resources):
+                return False
+        for root, size in changes:
+            root.resources = size
+        return True
+
     def step(self, slot: Slot, event: Event, reason: str, now: float) -> None:
         self._move(slot, event, reason, now)
         self.review(slot, now)
@@ -118,13 +135,12 @@ class Machine:
         """Follow the policy until it is content, or would go round in a circle."""
         visited = {slot.state}
         while not _is_dissolved(slot):
-            empty = not self.claimed
-            decision = self.policy.decide(slot, self.ad(slot), self.closures, empty, now)
+            decision = self.policy.decide(slot, self.ad(slot), self.closures, self.is_empty, now)
             if decision is None or TABLE[slot.state, decision[0]][0] in visited:
                 break
             self._move(slot, *decision, now)
             visited.add(slot.state)
-        if not self.claimed:
+        if self.is_empty:
             for root in self.roots:
                 if root.state is State.DRAINING and self.closures:
                     self._move(root, Event.LAST_JOB_GOES, "no slot is claimed", now)
@@ -137,7 +153,7 @@ class Machine:
     def next_deadline(self, now: float) -> float:
         times = [promise.until for root in self.roots for promise in root.promises]
         for slot in self.claimed.values():
-            if slot.state in (State.RETIRING, State.VACATING):
+            if slot.state in (State.RETIRING, State.SUSPENDED, State.VACATING):
                 times.append(self.policy.deadline(slot, self.ad(slot), self.closures, now))
         return min(times, default=inf)
 
@@ -195,7 +211,7 @@ class Machine:
                 reason = (
                     f"RANK is {rank:g} for a job of {job.string('User')}, over {slot.job.rank:g}"
                 )
-                self.evict(slot, Eviction(Manner.GRACEFUL, reason, None, demand, rank), now)
+                self.evict(slot, Eviction(Manner.GRACEFUL, reason, None, demand, rank, now), now)
 
     def _check(self, slot: Ad, job: Ad) -> None:
         if not slot.is_true("WithinResourceLimits", job):

@@ -38,6 +38,18 @@ _TERMS = {
     "KILL": _Term("kill", False),
 }
 
+_OF_EVERY_JOB = {
+    "owner",
+    "user",
+    "jobuniverse",
+    "jobprio",
+    "imagesize",
+    "diskusage",
+    "qdate",
+    "cmd",
+}
+_FRESH_SECONDS = 2.0
+
 Decision = tuple[Event, str]
 
 
@@ -54,9 +66,8 @@ class Policy:
         if type(value) in NUMBERS and value == value:
             return float(value)
         # An expression that asks about the job has no answer without one, and that is no fault.
-        expr = stored_expression(self.attributes[name])
-        asks_the_job = job is None and any(scope == "target" for scope, _ in expr.references)
-        if name not in self._complained and not (value is UNDEFINED and asks_the_job):
+        asks_the_job = job is None and value is UNDEFINED and _asks_the_job(self.attributes[name])
+        if name not in self._complained and not asks_the_job:
             self._complained.add(name)
             what = "undefined" if value is UNDEFINED else "error" if value is ERROR else "no number"
             self._complain(f"{self._quote(name)} is {what}, and counts as {_TERMS[name].safe}")
@@ -99,12 +110,10 @@ class Policy:
             return None
         retirement = self.number("MaxJobRetirementTime", ad, job.ad)
         retirement = min(retirement, job.ad.real("MaxJobRetirementTime", retirement, ad))
-        suspended = job.suspended_for
-        if slot.state is State.SUSPENDED:
-            suspended += now - slot.entered_activity
+        # A suspension counts only once it is over, or a job could stay suspended for ever.
         times = {
             Manner.PEACEFUL: inf,
-            Manner.GRACEFUL: max(now, job.started + suspended + retirement),
+            Manner.GRACEFUL: max(now, job.started + job.suspended_for + retirement),
             Manner.QUICK: now,
             Manner.FAST: -inf,
         }
@@ -115,7 +124,7 @@ class Policy:
         """When the passing of time alone will change the slot's state."""
         if slot.job and slot.state is State.VACATING:
             return slot.entered_activity + self._vacate_seconds(slot.job, ad)
-        if slot.job and slot.state is State.RETIRING:
+        if slot.job and slot.state in (State.RETIRING, State.SUSPENDED):
             due = self.next_eviction(slot, ad, slot.job.evictions + closures, now)
             return due[0] if due else inf
         return inf
@@ -142,6 +151,10 @@ class Policy:
             job.evictions.append(Eviction(Manner.GRACEFUL, self._because("PREEMPT", True)))
 
         due = self.next_eviction(slot, ad, job.evictions + closures, now)
+        if due and due[0] <= now and due[1].for_demand and now > due[1].made_at + _FRESH_SECONDS:
+            # The better job may be gone. If it is not, the negotiator asks again at once.
+            job.evictions.remove(due[1])
+            due = self.next_eviction(slot, ad, job.evictions + closures, now)
         if due and due[0] <= now:
             if due[1].manner == Manner.FAST:
                 return Event.KILL, due[1].reason
@@ -156,7 +169,7 @@ class Policy:
         if due and slot.state is State.BUSY:
             return Event.RETIRE, due[1].reason
         if not due and slot.state is State.RETIRING:
-            return Event.REPRIEVE, "the drain is over"
+            return Event.REPRIEVE, "nothing asks for the slot any more"
         return None
 
     def _for_vacating(
@@ -195,3 +208,11 @@ class Policy:
     def _quote(self, name: str) -> str:
         knob = "START" if name == "Start" else "RANK" if name == "Rank" else name
         return f"{knob} = {self.attributes[name]}"
+
+
+def _asks_the_job(text: str) -> bool:
+    """By TARGET, or by a name that every job has. Any other undefined name may be misspelt."""
+    return any(
+        scope == "target" or name in _OF_EVERY_JOB or name.startswith("request")
+        for scope, name in stored_expression(text).references
+    )

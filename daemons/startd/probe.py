@@ -2,6 +2,8 @@
 
 import time
 
+import structlog
+
 from kuntur._config.knobs import StartdSettings
 from kuntur._daemon.ads import daemon_ad
 from kuntur._daemon.life import Daemon
@@ -14,6 +16,16 @@ from kuntur.classad._ad import Ad
 from kuntur.daemons.startd.inventory import Inventory
 from kuntur.daemons.startd.policy import Policy
 from kuntur.daemons.startd.slot_ads import Conditions
+
+log = structlog.get_logger()
+
+# Other daemons act on these, and a slot has them only when they apply.
+_STRUCTURAL = frozenset(
+    """
+    mytype machineresources partitionableslot dynamicslot draining drainreason remoteuser
+    currentrank preemptingdemand reservedrank
+    """.split()  # noqa: SIM905
+)
 
 # A job says how long it needs with whichever of these it has.
 _NEEDED = " ?: ".join(
@@ -30,6 +42,7 @@ class Probe:
         self._load = Load()
         self._idle_times: dict[str, int] = {}
         self._loads = 0.0, 0.0
+        self._refused: set[str] = set()
 
     async def sample(self, launcher_pid: int | None) -> None:
         def read() -> None:
@@ -62,10 +75,13 @@ class Probe:
         if settings.startd_max_lease_duration:
             ad.set("MaxLeaseDuration", settings.startd_max_lease_duration)
         ad.set_text("SlotWeight", "Cpus")
-        for name in settings.startd_attrs:
-            if text := config.expression(name):
+        listed = {name: text for name in settings.startd_attrs if (text := config.expression(name))}
+        for name, text in (listed | from_cron).items():
+            if name.lower() not in _STRUCTURAL:
                 ad.set_text(name, text)
-        ad.update_texts(from_cron)
+            elif name not in self._refused:
+                self._refused.add(name)
+                log.warning("only the startd may set this attribute", attribute=name)
         if config.setting("STARTD_CRON_JOBLIST").strip():
             ad.set("CronAttributes", " ".join(from_cron))
         ad.update_texts(policy.attributes)

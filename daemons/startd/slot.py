@@ -29,6 +29,7 @@ class Eviction(NamedTuple):
     # Set if it makes room for a job that the slot ranks higher.
     for_demand: str = ""
     for_rank: float = 0.0
+    made_at: float = 0.0
 
 
 class Promise(NamedTuple):

@@ -10,14 +10,14 @@ import structlog
 
 from kuntur._config.knobs import StartdSettings
 from kuntur._daemon.collector_link import CollectorLink
-from kuntur._daemon.life import FOR_GOOD, Daemon
+from kuntur._daemon.life import Daemon
 from kuntur._daemon.waiting import is_set_within
 from kuntur._errors import KunturError
 from kuntur._execute.site import Site
 from kuntur._rpc.feed import AdKey
 from kuntur.daemons.startd.claims import Claims
 from kuntur.daemons.startd.cron import Cron
-from kuntur.daemons.startd.departure import Departure
+from kuntur.daemons.startd.departure import Departure, Sequel
 from kuntur.daemons.startd.inventory import Inventory
 from kuntur.daemons.startd.machine import Machine, Transition
 from kuntur.daemons.startd.policy import Policy
@@ -57,12 +57,13 @@ class Startd:
         # What the collector was last told, of those things that it must hear of at once.
         self._told: dict[Slot, object] = {}
         self._said_farewell = False
+        self._resize_waits = False
         self._tasks = asyncio.TaskGroup()
         self._running: set[asyncio.Task[None]] = set()
         self._deadlines_changed = asyncio.Event()
         self._finished = asyncio.Event()
 
-    async def run(self) -> None:
+    async def run(self) -> Sequel | None:
         async with self._tasks:
             self._site.launcher.warm_up()
             self._refresh()
@@ -79,8 +80,7 @@ class Startd:
             await self._finished.wait()
             for task in list(self._running):
                 task.cancel()
-        if self._departure.is_for_good:
-            self._daemon.exit_status = FOR_GOOD
+        return self._departure.sequel
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = self._tasks.create_task(work)
@@ -96,8 +96,11 @@ class Startd:
         for transition in machine.take_transitions():
             self._announce(transition)
             self._claims.bring_about(transition)
-        if machine.shutdown and not machine.claimed and not self._claims.has_results_to_send:
-            self._finished.set()
+        if machine.shutdown and not machine.claimed:
+            # Only a peaceful shutdown waits for a schedd that is out of reach.
+            waits = machine.shutdown.manner == Manner.PEACEFUL or self._claims.has_results_to_send
+            if machine.is_empty or not waits:
+                self._finished.set()
 
     def _announce(self, transition: Transition) -> None:
         slot, before, after, reason, *_ = transition
@@ -160,21 +163,28 @@ class Startd:
     def _resize(self) -> str:
         """Follow NUM_CPUS, MEMORY and the free disk, as far as that leaves each slot what it is."""
         daemon, roots = self._daemon, self.machine.roots
+        self._resize_waits = False
+        if not self._inventory.is_as_declared(daemon.config):
+            return "MACHINE_RESOURCE_* has changed, which takes effect when the startd next starts"
         try:
             planned = self._inventory.slots(daemon.settings, daemon.config, time.time())
         except KunturError as error:
             return f"the slots stay as they are: {error}"
         if [(each.kind, each.units) for each in planned] != [(r.kind, r.units) for r in roots]:
             return "the slots have changed, which takes effect when the startd next starts"
-        for root, plan in zip(roots, planned, strict=True):
-            if root.claim is None:
-                root.resources = plan.resources
+        if not self.machine.resize([plan.resources for plan in planned]):
+            self._resize_waits = True
+            return "the slots keep their sizes until the jobs that are in the way have ended"
+        for root in roots:
+            self._publish(root)
         return ""
 
     async def _poll(self) -> None:
         while True:
             await self._daemon.pause(self._daemon.settings.polling_interval)
             await self._probe.sample(self._site.launcher.pid)
+            if self._resize_waits:
+                self._resize()
             self._refresh()
 
     async def _update(self) -> None:

@@ -68,6 +68,12 @@ class Daemon(Configured[Settings]):
         if fast:
             self.hurrying.set()
 
+    def start_afresh(self) -> NoReturn:
+        """Keep the pid and the lock, so that the daemon never seems to have stopped."""
+        log.info("restarting")
+        os.set_inheritable(self.lock, True)
+        os.execv(sys.executable, sys.orig_argv)
+
     def open_log(self) -> None:
         name = _LOG_NAMES.get(self.kind, f"{self.kind.title()}Log")
         open_log(self.settings.log / (name + self.instance.removeprefix(self.kind)), self.settings)

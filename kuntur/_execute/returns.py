@@ -7,6 +7,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
+import structlog
+
 from kuntur._daemon.waiting import off_loop
 from kuntur._errors import KunturError, TransferError
 from kuntur._execute import reasons
@@ -20,6 +22,8 @@ from kuntur._transfer.plan import STDERR, STDOUT
 from kuntur._transfer.unpacking import Unpacker
 from kuntur.classad._ad import Ad
 from kuntur.v1.execution_pb2 import Attempt, Ended, Usage
+
+log = structlog.get_logger()
 
 # How long a result waits in its sandbox for a schedd that is out of reach.
 _KEEP_SECONDS = 24 * 3600
@@ -59,6 +63,8 @@ class Returns:
         """Have the schedd keep the job's state. If it is out of reach, the last one stands."""
         if not self._courier:
             return None
+        if self._streaming:
+            await self._streaming  # The schedd takes one delivery at a time.
         try:
             packer = self._sandbox.packer(
                 await off_loop(self._sandbox.state, self._checkpointed), strict=True
@@ -66,7 +72,8 @@ class Returns:
             await self._courier.deliver(self._attempt, packer, intermediate=True)
         except TransferError as error:
             return error
-        except KunturError:
+        except KunturError as error:
+            log.warning("a checkpoint did not reach the schedd", reason=str(error))
             return None
         self._usage.bytes_out += packer.bytes
         return None

@@ -63,4 +63,4 @@ def available(resource: str, units: Iterable[str]) -> str:
 
 
 def _names(slot: Ad) -> list[str]:
-    return slot.string("MachineResources").split() or list(STANDARD)
+    return [*dict.fromkeys([*STANDARD, *slot.string("MachineResources").split()])]

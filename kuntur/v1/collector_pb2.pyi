@@ -444,7 +444,7 @@ class Instruction(_message.Message):
 
         RESTART_FIELD_NUMBER: _builtins.int
         restart: _builtins.bool
-        """Ask the master to start the startd again."""
+        """Start again, in the same process."""
         def __init__(
             self,
             *,
@@ -473,7 +473,7 @@ class Instruction(_message.Message):
     """The startd's name, without "slot1@"."""
     manner: Global___Manner.ValueType
     only_if_idle: _builtins.bool
-    """Refuse, and change nothing, if any slot is matched or claimed."""
+    """Refuse, and change nothing, if any slot is matched or claimed, or a result is undelivered."""
     dry_run: _builtins.bool
     """Answer, and change nothing."""
     @_builtins.property

@@ -203,3 +203,22 @@ def test_each_job_sees_only_the_gpus_and_units_that_it_asked_for(new_pool, tmp_p
         """
     pool.finished(pool.submit(tmp_path, description))
     assert sorted(lines(tmp_path / "seen")) == ["[0,1][p1]", "[2][p2]", "[][]"]
+
+
+def test_a_node_is_not_retired_while_a_result_waits_for_its_schedd(new_pool, tmp_path):
+    pool = new_pool("MACHINE_RESOURCE_Port = 1")
+    write_script(tmp_path / "job.sh", f"while [ ! -e {tmp_path}/go ]; do sleep 0.02; done; echo 1")
+    cluster = pool.submit(
+        tmp_path, "executable = job.sh\nshould_transfer_files = YES\noutput = out\nqueue"
+    )
+    pool.job_when(cluster, "NumJobStarts == 1")
+    pool.run("off", "-schedd")
+    wait_for(lambda: pool.pid("schedd") is None)
+    (tmp_path / "go").touch()
+    wait_for(lambda: states(pool) == ["Unclaimed/Idle"])
+    assert pool.run("retire", check=False).returncode == 2
+    pool.config.write_text("MACHINE_RESOURCE_Port = 2")
+    assert "MACHINE_RESOURCE_* has changed" in pool.run("reconfig").stderr
+    pool.run("on", "-schedd")
+    assert [job.integer("NumJobStarts") for job in pool.finished(cluster)] == [1]
+    wait_for(lambda: pool.run("retire", check=False).returncode == 0)

@@ -2,7 +2,7 @@ from math import inf
 
 import pytest
 
-from kuntur.daemons.startd.departure import Departure
+from kuntur.daemons.startd.departure import Departure, Sequel
 from kuntur.daemons.startd.states import State
 from kuntur.v1.collector_pb2 import Instruction, Manner
 from tests.daemons.startd.bench import Node
@@ -61,7 +61,7 @@ def test_what_follows_a_drain_waits_for_the_last_job(start, then, exits):
     assert node.machine.drain
     node.end_job(slot)
     node.departure.check(node.settings, 2)
-    assert (node.machine.drain, bool(node.machine.shutdown), node.departure.is_for_good) == (
+    assert (node.machine.drain, bool(node.machine.shutdown), bool(node.departure.sequel)) == (
         None,
         exits,
         exits,
@@ -75,7 +75,7 @@ def test_retiring_an_idle_node_refuses_even_a_match_in_flight(start):
     assert (slot.state, node.machine.shutdown) == (State.MATCHED, None)
     node.machine.close_claim(slot, "released", 0)
     assert node.obey(only_if_idle=True, **SHUT_DOWN).refusal == ""
-    assert (node.root.state, node.departure.is_for_good) == (State.DRAINED, True)
+    assert (node.root.state, node.departure.sequel) == (State.DRAINED, Sequel.STAY_STOPPED)
 
 
 def test_vacate_takes_one_slot_or_all_of_its_parents(start):
@@ -100,7 +100,7 @@ def test_an_unwanted_node_leaves_counting_from_its_last_claim(start):
     assert node.departure.check(node.settings, 559) == 560
     assert not node.machine.shutdown
     node.departure.check(node.settings, 560)
-    assert (node.machine.shutdown.reason, node.departure.is_for_good) == (
+    assert (node.machine.shutdown.reason, bool(node.departure.sequel)) == (
         "it had no claim for 60 s",
         True,
     )
@@ -110,5 +110,39 @@ def test_a_node_evicts_its_jobs_just_before_its_end_whatever_their_retirement(st
     node = start(end_of_life=3600, MaxJobRetirementTime=10**6)
     slot = node.run()
     assert node.departure.check(node.settings, 0) == 3570
-    node.departure.check(node.settings, 3570)
-    assert slot.state is State.VACATING
+    assert (node.departure.check(node.settings, 3570), slot.state) == (3590, State.VACATING)
+    node.departure.check(node.settings, 3590)
+    assert slot.state is State.KILLING
+
+
+def test_a_node_with_an_undelivered_result_is_not_idle(start):
+    node = start(STARTD_NOCLAIM_SHUTDOWN=1)
+    node.machine.unsettled_runs = 1
+    assert node.obey(only_if_idle=True, **SHUT_DOWN).refusal
+    node.obey(drain={"then_exit": True})
+    node.departure.check(node.settings, 100)
+    assert (node.root.state, node.machine.shutdown) == (State.DRAINING, None)
+
+
+def test_a_restart_leaves_a_drain_to_be_completed_by_the_next_start(start):
+    node = start()
+    slot = node.run()
+    node.obey(drain={"then_exit": True})
+    node.obey(shut_down={"restart": True}, manner=Manner.FAST)
+    node.end_job(slot)
+    node.departure.check(node.settings, 1)
+    successor = start()
+    successor.departure.check(successor.settings, 2)
+    assert (node.departure.sequel, successor.departure.sequel) == (
+        Sequel.RESTART,
+        Sequel.STAY_STOPPED,
+    )
+
+
+@pytest.mark.parametrize("content", ["", "[]", "{}", '{"manner": "SLOW"}'])
+def test_a_damaged_drain_still_drains_and_can_be_cancelled(start, tmp_path, content):
+    (tmp_path / "drain").write_text(content)
+    node = start()
+    assert (node.root.state, str(tmp_path) in node.machine.drain.reason) == (State.DRAINED, True)
+    node.obey(cancel_drain={})
+    assert node.root.state is State.UNCLAIMED

@@ -214,3 +214,41 @@ def test_no_order_of_events_leaks_a_resource_or_gives_one_out_twice(steps):
             "p3",
         ]
     assert [each.state for each in core] == [State.DRAINED] * 2
+
+
+def test_a_job_is_spared_unless_the_better_one_is_still_asked_for():
+    node = Node(RANK="TARGET.Tier ?: 0", MaxJobRetirementTime=100).at(0)
+    slot = node.run()
+    for now, state in ((1, State.RETIRING), (100, State.VACATING)):
+        assert node.at(now) and slot.state is State.BUSY
+        with pytest.raises(Refusal):
+            node.match(slot, Tier=1)
+        assert slot.state is state
+
+
+def test_slots_are_resized_together_and_only_when_no_job_is_in_the_way():
+    node = Node(**LAYOUT).at(0, Mood=0)
+    large, small = node.machine.roots
+    swapped = [small.resources, large.resources]
+    for root, job in ((large, {"RequestCpus": 2}), (small, {})):
+        slot = node.match(root, **job)
+        assert not node.machine.resize(swapped)
+        node.machine.close_claim(slot, "released", 0)
+    assert node.machine.resize(swapped)
+    assert [large.resources["Cpus"], small.resources["Cpus"]] == [1, 3]
+
+
+def test_a_script_cannot_change_what_kind_of_slot_this_is():
+    node = Node().at(0, MachineResources="Foo", DynamicSlot=True, Cpus=99, Colour="red")
+    ad = node.machine.ad(node.root)
+    assert (Resources.of_slot(ad), "DynamicSlot" in ad) == (node.root.resources, False)
+    assert ad.string("Colour") == "red"
+
+
+@pytest.mark.parametrize(
+    ("start", "complaints"), [("RequestCpus < 9", 0), ("TARGET.Any", 0), ("KeybordIdle > 9", 1)]
+)
+def test_start_may_be_undefined_without_a_job_only_if_it_asks_about_one(start, complaints):
+    node = Node(START=start).at(0)
+    node.machine.policy.number("Start", node.machine.ad(node.root))
+    assert len(node.complaints) == complaints

@@ -93,9 +93,15 @@ SCENARIOS = {
         *RUNS,
         (1, {"Angry": True, "Retirement": 100}, [RETIRING]),
         (10, LOUD | {"Angry": False}, [SUSPENDED]),
-        (210, {"Loud": False}, [RESUMED, RETIRING]),
-        (299, {}, []),
-        (300, {}, [VACATING]),
+        (60, {"Loud": False}, [RESUMED, RETIRING]),
+        (149, {}, []),
+        (150, {}, [VACATING]),
+    ],
+    "a job cannot outlast its retirement by staying suspended": [
+        *RUNS,
+        (1, LOUD | {"Angry": True, "Retirement": 100}, [SUSPENDED]),
+        (99, {}, []),
+        (100, {}, [(*VACATING, Effect.CONTINUE_JOB)]),
     ],
     "a cancelled drain spares the job": [
         *RUNS,
