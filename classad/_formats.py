@@ -172,14 +172,6 @@ def write_new(ad: Ad) -> str:
     return unparse(as_record(ad), NEW)
 
 
-def write_json(ads: Iterable[Ad]) -> str:
-    """A JSON array, laid out as `condor_q -json` lays it out."""
-    from kuntur.classad._json import json_text
-
-    objects = [json_text(as_record(ad)) + "\n" for ad in ads]
-    return "[\n" + ",\n".join(objects) + "]\n"
-
-
 def write_xml(ads: Iterable[Ad]) -> str:
     from kuntur.classad._xml import xml_document
 

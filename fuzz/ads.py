@@ -3,15 +3,21 @@
 from contextlib import suppress
 
 from fuzz.samples import DATA, cases
+from kuntur._cli.listing.whole import write_ads
 from kuntur.classad._ad import Ad
 from kuntur.classad._errors import ClassAdException
 from kuntur.classad._expr import Expr, expression, old_expression
-from kuntur.classad._formats import as_record, read_ads, write_json, write_new, write_old, write_xml
+from kuntur.classad._formats import as_record, read_ads, write_new, write_old, write_xml
 from kuntur.classad._printer import NEW, unparse
 from kuntur.classad._values import literal
 
 _SIDES, *_CASES = cases("classad")
 ((_, _MY),), ((_, _TARGET),) = read_ads(_SIDES["my"]), read_ads(_SIDES["target"])
+
+
+def write_json(ads):
+    """As the listings write it."""
+    return "".join(write_ads(ads, "json", (), empty_json="[\n]\n"))
 
 
 def seeds() -> list[bytes]:

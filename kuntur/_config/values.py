@@ -63,6 +63,8 @@ def _load(name: str, text: str, annotation: Any, config: Config) -> Any:
         )
         cause = f"{name} = {excerpt(text.strip())} {problem}"
         is_quoted = text.lstrip().startswith(tuple("\"'\u2018\u201c"))
+        if is_quoted and not text.lstrip()[0].isascii():
+            cause += f" ({text.lstrip()[0]} is a typographic quote)"
         remedy = "leave out the quotes" if is_quoted else f"write {kind_of(annotation).wanted}"
     if " #" in text:
         remedy = MOVE_THE_COMMENT

@@ -5,9 +5,10 @@ from xml.etree import ElementTree
 import pytest
 from hypothesis import given
 
+from fuzz.ads import write_json
 from kuntur.classad._ad import Ad
 from kuntur.classad._errors import ClassAdException
-from kuntur.classad._formats import read_ads, write_json, write_new, write_old, write_xml
+from kuntur.classad._formats import read_ads, write_new, write_old, write_xml
 from tests.classad.test_conformance import DATA
 from tests.classad.test_syntax import STRINGS
 

@@ -131,3 +131,8 @@ def test_the_reference_page_is_current():
     assert (ROOT / "docs" / "knobs.md").read_text() == reference.page(), (
         "run: python -m kuntur._config.reference > docs/knobs.md"
     )
+
+
+def test_a_typographic_quote_is_named_as_the_cause(read):
+    with pytest.raises(KunturError, match="\u201c is a typographic quote"):
+        load(kinds.Count, read("X = \u201c4\u201d"))

@@ -5,12 +5,13 @@ import json
 import pytest
 
 from fuzz import ads
+from fuzz.ads import write_json
 from kuntur._config.reader import read_config
 from kuntur._errors import KunturError
 from kuntur._macros.functions import split_arguments
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import expression
-from kuntur.classad._formats import read_ads, write_json
+from kuntur.classad._formats import read_ads
 from kuntur.classad._values import ERROR, literal
 from tests.submit.conftest import Folder
 

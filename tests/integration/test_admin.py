@@ -155,3 +155,12 @@ def test_a_startd_shuts_down_by_its_slots_ad(new_pool):
         pool.run("drain", "node")
         assert startd.wait(60) == FOR_GOOD
     assert "DAEMON_SHUTDOWN became true" in pool.run("status", "--lost").stdout
+
+
+def test_a_startd_with_no_master_restarts_itself(new_pool):
+    pool = new_pool(CENTRAL)
+    with joined(pool, "node") as startd:
+        pool.run("restart", "node")
+        log = pool.path / "log/StartLog.node"
+        wait_for(lambda: log.read_text().count(" starting ") == 2 and slots(pool, "node"))
+        assert startd.poll() is None
