@@ -148,12 +148,17 @@ def write_old(ad: Ad) -> str:
 
     Bytes that are not UTF-8 are surrogate escapes: write the result with os.fsencode.
     """
-    lines = []
-    for name, text in ad.texts().items():
-        if plain_value(text) is None or not text.isprintable():
-            text = stored_expression(text).old_text
-        lines.append(f"{_NAME_TEXTS[name]} = {text}\n")
-    return "".join(lines)
+    texts = ad.texts().items()
+    return "".join([f"{_NAME_TEXTS[name]} = {_OLD_TEXTS[text]}\n" for name, text in texts])
+
+
+def _old_text(text: str) -> str:
+    is_plain = plain_value(text) is not None and text.isprintable()
+    return text if is_plain else stored_expression(text).old_text
+
+
+# Most values are the same as in the ad that was written before.
+_OLD_TEXTS = Memo(_old_text, 1 << 18)
 
 
 def as_ad(record: Record) -> Ad:

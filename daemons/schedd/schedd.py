@@ -9,6 +9,7 @@ from kuntur._config.knobs import ScheddSettings
 from kuntur._daemon.collector_link import CollectorLink
 from kuntur._daemon.life import Daemon
 from kuntur._daemon.listening import bind, open_service
+from kuntur._daemon.logs import is_debugging
 from kuntur._execute.site import Site
 from kuntur._processes import tag_for
 from kuntur._rpc.feed import AdKey
@@ -125,7 +126,8 @@ class Schedd:
 
     def _notice(self, job: Job) -> None:
         self._journal.wake()
-        log.debug("job changed", job=job.id, status=job.status.name, host=job.host)
+        if is_debugging():
+            log.debug("job changed", job=job.id, status=job.status.name, host=job.host)
 
     def _notice_shape(self, shape: Shape, grew: bool) -> None:
         if shape.is_local:

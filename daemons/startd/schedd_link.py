@@ -29,6 +29,7 @@ log = structlog.get_logger()
 AttemptKey = tuple[str, int, int, int]
 
 _REPORTS_PER_MESSAGE = 200
+_ROUTINE_SECONDS = 0.03
 _TRIES_PER_LOOKUP = 5
 # A link with no claims or jobs is kept this long, so that the next job need not wait for TLS.
 _LINGER_SECONDS = 300.0
@@ -81,7 +82,10 @@ class ScheddLink:
         if report.HasField("offer") or (self._stream and self._stream.said_hello):
             self.outbox.append(report)
             self._wanted.set()
-            if self._stream:
+            if self._stream and kind in ("started", "progress"):
+                # So a short job's start and end share one message, and one commit.
+                self._stream.wake_within(_ROUTINE_SECONDS)
+            elif self._stream:
                 self._stream.wake()
 
     async def fetch(self, attempt: Attempt, unpacker: Unpacker) -> None:

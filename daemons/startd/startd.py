@@ -11,6 +11,7 @@ import structlog
 from kuntur._config.knobs import StartdSettings
 from kuntur._daemon.collector_link import CollectorLink
 from kuntur._daemon.life import Daemon
+from kuntur._daemon.logs import is_debugging
 from kuntur._daemon.waiting import is_set_within
 from kuntur._errors import KunturError
 from kuntur._execute.site import Site
@@ -105,8 +106,8 @@ class Startd:
     def _announce(self, transition: Transition) -> None:
         slot, before, after, reason, *_ = transition
         routine = {before, after} == _ROUTINE
-        write = log.debug if routine else log.info
-        write("state changed", slot=slot.name, was=before, now=after, because=reason)
+        if not routine or is_debugging():
+            log.info("state changed", slot=slot.name, was=before, now=after, because=reason)
         if slot.parent and after is State.OWNER:
             self.collector.withdraw(AdKey("machine", slot.name))
         else:

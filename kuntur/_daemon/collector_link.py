@@ -140,7 +140,6 @@ class _Stream(Conversation[Notice, Report]):
         self._link = link
         self._has_left = bool(link.farewell)
         self._sequence = 0
-        self._routine: asyncio.TimerHandle | None = None
         self._heartbeat: asyncio.TimerHandle | None = None
         self._heartbeat_seconds = HEARTBEAT_SECONDS
         self._feed = Feed(self._describe)
@@ -151,13 +150,10 @@ class _Stream(Conversation[Notice, Report]):
         self._feed.mark(key)
         if urgent:
             self.wake()
-        elif self._routine is None:
-            self._routine = asyncio.get_running_loop().call_later(_ROUTINE_SECONDS, self.wake)
+        else:
+            self.wake_within(_ROUTINE_SECONDS)
 
     def compose(self) -> Report:
-        if self._routine:
-            self._routine.cancel()
-            self._routine = None
         if self._heartbeat:
             self._heartbeat.cancel()
             self._heartbeat = None

@@ -11,6 +11,8 @@ from structlog.typing import EventDict
 from kuntur._config.knobs import DaemonSettings
 from kuntur._text import printable
 
+_LOGGER = logging.getLogger("kuntur")
+
 
 def open_log(path: Path, settings: DaemonSettings) -> None:
     """Send structlog's entries, and those of libraries such as asyncio, to the file."""
@@ -35,12 +37,17 @@ def open_log(path: Path, settings: DaemonSettings) -> None:
         )
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.getLogger("kuntur").setLevel(settings.log_level.upper())
+    _LOGGER.setLevel(settings.log_level.upper())
     structlog.configure(
         processors=[structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         wrapper_class=structlog.make_filtering_bound_logger(settings.log_level),
-        logger_factory=lambda *_: logging.getLogger("kuntur"),
+        logger_factory=lambda *_: _LOGGER,
     )
+
+
+def is_debugging() -> bool:
+    """For paths that every job takes, where even an entry that is dropped costs too much."""
+    return _LOGGER.isEnabledFor(logging.DEBUG)
 
 
 def _as_text(_logger: Any, _method: str, entry: EventDict) -> str:

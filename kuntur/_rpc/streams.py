@@ -29,6 +29,7 @@ class Conversation(ABC, Generic[In, Out]):
         self.peer = peer
         self._due = asyncio.Event()
         self._over = asyncio.Event()
+        self._alarm: asyncio.TimerHandle | None = None
         self._silent_beats = 0
         self.finishing = False
 
@@ -42,6 +43,11 @@ class Conversation(ABC, Generic[In, Out]):
 
     def wake(self) -> None:
         self._due.set()
+
+    def wake_within(self, seconds: float) -> None:
+        """For news that nobody waits on: it rides with the next message, if one comes in time."""
+        if self._alarm is None:
+            self._alarm = asyncio.get_running_loop().call_later(seconds, self.wake)
 
     def hang_up(self) -> None:
         self._over.set()
@@ -95,6 +101,9 @@ class Conversation(ABC, Generic[In, Out]):
         while True:
             await self._due.wait()
             self._due.clear()
+            if self._alarm:
+                self._alarm.cancel()
+                self._alarm = None
             message = self.compose()
             try:
                 await write(message)
