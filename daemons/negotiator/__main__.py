@@ -63,7 +63,15 @@ class Negotiator:
 
     def _send(self, proposal: Proposal) -> None:
         demand = Demand.from_ad(proposal.job)
-        ticket = Ticket(proposal.mailbox, proposal.submitter, demand.shape, proposal.resources)
+        ticket = Ticket(
+            proposal.mailbox,
+            proposal.slot,
+            proposal.submitter,
+            demand.shape,
+            proposal.resources,
+            weight=proposal.resources["Cpus"],
+            limits={},
+        )
         match = Match(
             id=proposal.id,
             slot=proposal.slot,

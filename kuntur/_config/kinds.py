@@ -158,6 +158,8 @@ Port = Annotated[int, _whole("port", 0, 65535)]
 Seconds = Annotated[
     float, Kind("seconds", "a number of seconds above 0, with no unit", _number, {"gt": 0})
 ]
+Factor = Annotated[float, Kind("factor", "a number from 1 to 1e15", _number, {"ge": 1, "le": 1e15})]
+Fraction = Annotated[float, Kind("fraction", "a number from 0 to 1", _number, {"ge": 0, "le": 1})]
 Bytes = Annotated[
     int,
     Kind("size", "a number of bytes, or a size such as 10 MB", _size, {"ge": 0, "le": _LARGEST}),
@@ -179,6 +181,7 @@ Expression = Annotated[str, Kind("expression", "a ClassAd expression", _expressi
 Folder = Annotated[
     Path, Kind("folder", "a path that starts with /, with no quotes", _absolute_path)
 ]
+File = Annotated[Path, Kind("file", "a path that starts with /, with no quotes", _absolute_path)]
 Program = Annotated[
     Path, Kind("program", "a path that starts with /, with no quotes", _absolute_path)
 ]

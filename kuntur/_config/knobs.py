@@ -8,8 +8,12 @@ from kuntur._config.kinds import (
     Bytes,
     Count,
     Daemons,
+    Duration,
     Expression,
+    Factor,
+    File,
     Folder,
+    Fraction,
     Name,
     Names,
     Port,
@@ -86,6 +90,45 @@ class NegotiatorSettings(DaemonSettings):
 
     negotiator_interval: Seconds = knob(
         "60", "The longest time between negotiations. Any change starts one at once."
+    )
+    accountant_database_file: File = knob(
+        "$(SPOOL)/accounting.sqlite", "Where priorities and usage are kept.", fixed=True
+    )
+    priority_halflife: Seconds = knob(
+        "86400", "The time in which past usage loses half its effect on a submitter's priority."
+    )
+    default_prio_factor: Factor = knob(
+        "1000", "Multiplies the priority of a submitter who has no other factor. Lower is better."
+    )
+    nice_user_prio_factor: Factor = knob("1e10", "The factor of jobs that set `nice_user`.")
+    negotiator_pre_job_rank: Expression | None = knob(
+        "(10000000 * My.Rank) + (1000000 * (RemoteOwner =?= UNDEFINED)) - (100000 * Cpus) - Memory",
+        "Orders the slots (`MY`) for a job, highest first, before the job's own `Rank` does. The "
+        "default fills the smallest slot that fits.",
+    )
+    negotiator_post_job_rank: Expression | None = knob(
+        "(RemoteOwner =?= UNDEFINED) * (ifThenElse(isUndefined(KFlops), 1000, KFlops) - SlotID)",
+        "Orders the slots that are still tied after the job's `Rank`.",
+    )
+    negotiator_consider_preemption: bool = knob(
+        "true", "Whether jobs are evicted at all for a machine's `RANK` or for priority."
+    )
+    preemption_requirements: Expression = knob(
+        "False",
+        "Whether the job on a slot (`MY`) may be evicted for a submitter who is further under "
+        "their share.",
+    )
+    preemption_rank: Expression | None = knob(
+        "(RemoteUserPrio * 1000000) - ifThenElse(isUndefined(TotalJobRuntime), 0, TotalJobRuntime)",
+        "Orders the jobs that could be evicted, highest first.",
+    )
+    reservation_delay: Duration = knob(
+        "10", "How long a large job waits behind small ones before a machine is reserved for it."
+    )
+    max_reserved_fraction: Fraction = knob(
+        "0.1",
+        "The share of partitionable slots that may be reserved at once. One always may, unless "
+        "this is 0.",
     )
 
 
@@ -181,6 +224,7 @@ class StartdSettings(DaemonSettings):
         "longer, and leaves the pool just before.",
         fixed=True,
     )
+    slot_weight: Expression = knob("Cpus", "What holding a slot counts as, in shares and quotas.")
     start: Expression = knob("True", "Whether a slot starts a job. In these, the job is `TARGET`.")
     is_owner: Expression = knob(
         "False", "Whether an unclaimed slot is its owner's, and takes none."

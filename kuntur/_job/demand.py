@@ -13,6 +13,7 @@ MAX_JOB_STEPS = 50_000
 # What every match reads from a job, whatever the slots refer to.
 ALWAYS_SIGNIFICANT = frozenset(
     {"requirements", "rank", "requestcpus", "requestmemory", "requestdisk", "user", "jobprio"}
+    | {"accountinggroup", "concurrencylimits"}
 )
 
 
@@ -23,6 +24,8 @@ class Demand(NamedTuple):
     jobs: int
     # The cluster of the job that is first in line, which orders shapes of equal priority.
     cluster: int
+    # The longest that that job is expected to run, or 0 if nothing is known.
+    seconds: int = 0
 
     @classmethod
     def from_ad(cls, ad: Ad) -> "Demand":
@@ -32,6 +35,7 @@ class Demand(NamedTuple):
             shape=ad.string("DemandShape"),
             jobs=ad.integer("DemandJobs"),
             cluster=ad.integer("DemandCluster"),
+            seconds=ad.integer("DemandSeconds"),
         )
 
     def attributes(self) -> dict[str, object]:

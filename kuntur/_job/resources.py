@@ -62,5 +62,24 @@ def available(resource: str, units: Iterable[str]) -> str:
     return f"{{ {','.join(unit_attribute(resource, unit) for unit in units)} }}"
 
 
+def emptied(slot: Ad) -> Ad:
+    """A slot as it would be with nothing carved from it."""
+    whole = Ad((), slot)
+    for resource in _names(slot):
+        if total := slot.text(f"TotalSlot{resource}"):
+            whole.set_text(resource, total)
+        if units := slot.string(f"Assigned{resource}"):
+            whole.set_text(f"Available{resource}", available(resource, units.split(",")))
+    return whole
+
+
+def weight_of(slot: Ad, resources: Resources) -> float:
+    """What holding this much of the slot counts as. An unusable SlotWeight gives the cores."""
+    weight = Ad({name: str(amount) for name, amount in resources.items()}, slot).real(
+        "SlotWeight", -1.0
+    )
+    return weight if 0 <= weight < 2**53 else float(resources["Cpus"])
+
+
 def _names(slot: Ad) -> list[str]:
     return [*dict.fromkeys([*STANDARD, *slot.string("MachineResources").split()])]

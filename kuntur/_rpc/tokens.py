@@ -20,9 +20,14 @@ class Ticket(NamedTuple):
     """What the negotiator allows one startd to offer to one schedd."""
 
     startd: str
+    # The slot that was matched, which for a dynamic slot is its parent.
+    slot: str
     submitter: str
     shape: str
     resources: dict[str, int]
+    # What the claim is charged as, and the concurrency limits that each of its jobs takes.
+    weight: float
+    limits: dict[str, float]
 
 
 class Signer:

@@ -319,6 +319,7 @@ class Match(_message.Message):
     SCHEDD_ADDRESS_FIELD_NUMBER: _builtins.int
     TICKET_FIELD_NUMBER: _builtins.int
     DEMAND_FIELD_NUMBER: _builtins.int
+    PREEMPTION_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     slot: _builtins.str
     schedd: _builtins.str
@@ -331,6 +332,10 @@ class Match(_message.Message):
     def job(self) -> _common_pb2.Ad:
         """The attributes that the jobs share, of those that matter to matching."""
 
+    @_builtins.property
+    def preemption(self) -> Global___Preemption:
+        """If set, the slot is only to make room, and will be matched again once it has."""
+
     def __init__(
         self,
         *,
@@ -341,24 +346,79 @@ class Match(_message.Message):
         schedd_address: _builtins.str = ...,
         ticket: _builtins.str = ...,
         demand: _builtins.str = ...,
+        preemption: Global___Preemption | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "preemption", b"preemption"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["demand", b"demand", "id", b"id", "job", b"job", "schedd", b"schedd", "schedd_address", b"schedd_address", "slot", b"slot", "ticket", b"ticket"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["demand", b"demand", "id", b"id", "job", b"job", "preemption", b"preemption", "schedd", b"schedd", "schedd_address", b"schedd_address", "slot", b"slot", "ticket", b"ticket"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Match: _TypeAlias = Match  # noqa: Y015
 
 @_typing.final
+class Preemption(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class VictimsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    VICTIMS_FIELD_NUMBER: _builtins.int
+    BY_PRIORITY_FIELD_NUMBER: _builtins.int
+    by_priority: _builtins.str
+    """Why the pool prefers the new job. Without this, the machine's RANK must prefer it to each
+    victim. With it, RANK must only like it as much.
+    """
+    @_builtins.property
+    def victims(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """The slots whose jobs are to leave, by their GlobalJobId: the matched slot, or some that were
+        carved from it. Either all are evicted or none is.
+        """
+
+    def __init__(
+        self,
+        *,
+        victims: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        by_priority: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_priority", b"by_priority", "victims", b"victims"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Preemption: _TypeAlias = Preemption  # noqa: Y015
+
+@_typing.final
 class MatchOutcome(_message.Message):
+    """The startd sends one for each match, after its slots' changes. A schedd that is offered the claim
+    sends one too, after the changes to its Demand and Submitter ads.
+    """
+
     DESCRIPTOR: _descriptor.Descriptor
 
     ID_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     refusal: _builtins.str
-    """Why no job started, or empty if one did."""
+    """Why no job started, or no room is being made. Otherwise empty."""
     def __init__(
         self,
         *,
@@ -456,6 +516,48 @@ class Instruction(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class Account(_message.Message):
+        """For the negotiator, which answers once the change is on disk."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        SUBMITTER_FIELD_NUMBER: _builtins.int
+        SET_PRIORITY_FIELD_NUMBER: _builtins.int
+        SET_FACTOR_FIELD_NUMBER: _builtins.int
+        SET_CEILING_FIELD_NUMBER: _builtins.int
+        SET_ACCUMULATED_USAGE_FIELD_NUMBER: _builtins.int
+        RESET_USAGE_FIELD_NUMBER: _builtins.int
+        DELETE_FIELD_NUMBER: _builtins.int
+        submitter: _builtins.str
+        """As in its Accounting ad."""
+        set_priority: _builtins.float
+        set_factor: _builtins.float
+        set_ceiling: _builtins.float
+        """The most weight that the submitter may hold. A negative one is none."""
+        set_accumulated_usage: _builtins.float
+        reset_usage: _builtins.bool
+        """Of every submitter, if none is named."""
+        delete: _builtins.bool
+        def __init__(
+            self,
+            *,
+            submitter: _builtins.str = ...,
+            set_priority: _builtins.float = ...,
+            set_factor: _builtins.float = ...,
+            set_ceiling: _builtins.float = ...,
+            set_accumulated_usage: _builtins.float = ...,
+            reset_usage: _builtins.bool = ...,
+            delete: _builtins.bool = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "delete", b"delete", "reset_usage", b"reset_usage", "set_accumulated_usage", b"set_accumulated_usage", "set_ceiling", b"set_ceiling", "set_factor", b"set_factor", "set_priority", b"set_priority"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "delete", b"delete", "reset_usage", b"reset_usage", "set_accumulated_usage", b"set_accumulated_usage", "set_ceiling", b"set_ceiling", "set_factor", b"set_factor", "set_priority", b"set_priority", "submitter", b"submitter"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        _WhichOneofReturnType_change: _TypeAlias = _typing.Literal["set_priority", "set_factor", "set_ceiling", "set_accumulated_usage", "reset_usage", "delete"]  # noqa: Y015
+        _WhichOneofArgType_change: _TypeAlias = _typing.Literal["change", b"change"]  # noqa: Y015
+        def WhichOneof(self, oneof_group: _WhichOneofArgType_change) -> _WhichOneofReturnType_change | None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     BY_FIELD_NUMBER: _builtins.int
     STARTD_FIELD_NUMBER: _builtins.int
@@ -466,6 +568,7 @@ class Instruction(_message.Message):
     DRAIN_FIELD_NUMBER: _builtins.int
     CANCEL_DRAIN_FIELD_NUMBER: _builtins.int
     SHUT_DOWN_FIELD_NUMBER: _builtins.int
+    ACCOUNT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Filled in by the collector."""
     by: _builtins.str
@@ -484,6 +587,8 @@ class Instruction(_message.Message):
     def cancel_drain(self) -> Global___Instruction.CancelDrain: ...
     @_builtins.property
     def shut_down(self) -> Global___Instruction.ShutDown: ...
+    @_builtins.property
+    def account(self) -> Global___Instruction.Account: ...
     def __init__(
         self,
         *,
@@ -497,12 +602,13 @@ class Instruction(_message.Message):
         drain: Global___Instruction.Drain | None = ...,
         cancel_drain: Global___Instruction.CancelDrain | None = ...,
         shut_down: Global___Instruction.ShutDown | None = ...,
+        account: Global___Instruction.Account | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cancel_drain", b"cancel_drain", "drain", b"drain", "shut_down", b"shut_down", "vacate", b"vacate", "what", b"what"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "cancel_drain", b"cancel_drain", "drain", b"drain", "shut_down", b"shut_down", "vacate", b"vacate", "what", b"what"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "cancel_drain", b"cancel_drain", "drain", b"drain", "dry_run", b"dry_run", "id", b"id", "manner", b"manner", "only_if_idle", b"only_if_idle", "shut_down", b"shut_down", "startd", b"startd", "vacate", b"vacate", "what", b"what"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "by", b"by", "cancel_drain", b"cancel_drain", "drain", b"drain", "dry_run", b"dry_run", "id", b"id", "manner", b"manner", "only_if_idle", b"only_if_idle", "shut_down", b"shut_down", "startd", b"startd", "vacate", b"vacate", "what", b"what"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_what: _TypeAlias = _typing.Literal["vacate", "drain", "cancel_drain", "shut_down"]  # noqa: Y015
+    _WhichOneofReturnType_what: _TypeAlias = _typing.Literal["vacate", "drain", "cancel_drain", "shut_down", "account"]  # noqa: Y015
     _WhichOneofArgType_what: _TypeAlias = _typing.Literal["what", b"what"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_what) -> _WhichOneofReturnType_what | None: ...
 

@@ -97,7 +97,7 @@ class CollectorServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Instruct(self, request, context):
-        """Passes an admin's command down a startd's stream, and returns its answer.
+        """Passes an admin's command down a startd's or the negotiator's stream, and returns its answer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -45,7 +45,7 @@ class CollectorStub:
     Invalidate: _grpc.UnaryUnaryMultiCallable[_collector_pb2.AdQuery, _collector_pb2.AdCount]
     """Unlists ads. One that a daemon owns returns with its next change."""
     Instruct: _grpc.UnaryUnaryMultiCallable[_collector_pb2.Instruction, _collector_pb2.Answer]
-    """Passes an admin's command down a startd's stream, and returns its answer."""
+    """Passes an admin's command down a startd's or the negotiator's stream, and returns its answer."""
 
 @_typing.type_check_only
 class CollectorAsyncStub(CollectorStub):
@@ -63,7 +63,7 @@ class CollectorAsyncStub(CollectorStub):
     Invalidate: _aio.UnaryUnaryMultiCallable[_collector_pb2.AdQuery, _collector_pb2.AdCount]  # type: ignore[assignment]
     """Unlists ads. One that a daemon owns returns with its next change."""
     Instruct: _aio.UnaryUnaryMultiCallable[_collector_pb2.Instruction, _collector_pb2.Answer]  # type: ignore[assignment]
-    """Passes an admin's command down a startd's stream, and returns its answer."""
+    """Passes an admin's command down a startd's or the negotiator's stream, and returns its answer."""
 
 class CollectorServicer(metaclass=_abc_1.ABCMeta):
     """Holds the pool's ads until they expire, and carries mail between daemons."""
@@ -108,6 +108,6 @@ class CollectorServicer(metaclass=_abc_1.ABCMeta):
         request: _collector_pb2.Instruction,
         context: _ServicerContext,
     ) -> _typing.Union[_collector_pb2.Answer, _abc.Awaitable[_collector_pb2.Answer]]:
-        """Passes an admin's command down a startd's stream, and returns its answer."""
+        """Passes an admin's command down a startd's or the negotiator's stream, and returns its answer."""
 
 def add_CollectorServicer_to_server(servicer: CollectorServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -428,6 +428,7 @@ class Order(_message.Message):
     RELEASE_FIELD_NUMBER: _builtins.int
     STOP_FIELD_NUMBER: _builtins.int
     ACKNOWLEDGE_FIELD_NUMBER: _builtins.int
+    REST_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def activate(self) -> Global___Activate: ...
     @_builtins.property
@@ -438,6 +439,8 @@ class Order(_message.Message):
     def acknowledge(self) -> Global___Attempt:
         """The attempt's end is on disk, and the startd may forget it."""
 
+    @_builtins.property
+    def rest(self) -> Global___Rest: ...
     def __init__(
         self,
         *,
@@ -445,16 +448,38 @@ class Order(_message.Message):
         release: Global___Release | None = ...,
         stop: Global___Stop | None = ...,
         acknowledge: Global___Attempt | None = ...,
+        rest: Global___Rest | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "activate", b"activate", "order", b"order", "release", b"release", "stop", b"stop"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "activate", b"activate", "order", b"order", "release", b"release", "rest", b"rest", "stop", b"stop"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "activate", b"activate", "order", b"order", "release", b"release", "stop", b"stop"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "activate", b"activate", "order", b"order", "release", b"release", "rest", b"rest", "stop", b"stop"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_order: _TypeAlias = _typing.Literal["activate", "release", "stop", "acknowledge"]  # noqa: Y015
+    _WhichOneofReturnType_order: _TypeAlias = _typing.Literal["activate", "release", "stop", "acknowledge", "rest"]  # noqa: Y015
     _WhichOneofArgType_order: _TypeAlias = _typing.Literal["order", b"order"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_order) -> _WhichOneofReturnType_order | None: ...
 
 Global___Order: _TypeAlias = Order  # noqa: Y015
+
+@_typing.final
+class Rest(_message.Message):
+    """The machine quickly fails jobs that succeed elsewhere, and should take none for a while."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REASON_FIELD_NUMBER: _builtins.int
+    reason: _builtins.str
+    def __init__(
+        self,
+        *,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Rest: _TypeAlias = Rest  # noqa: Y015
 
 @_typing.final
 class Activate(_message.Message):

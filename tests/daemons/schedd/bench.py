@@ -108,7 +108,8 @@ class Startd:
     def offer(self, job, claim="claim", ticket_for=None):
         [shape] = [shape for shape in self.bench.all_shapes() if job.id in shape.jobs]
         size = Resources.wanted_by(job.ad, slot_ad())
-        ticket = Ticket(f"startd/{ticket_for or self.name}", shape.submitter, shape.id, size)
+        startd = f"startd/{ticket_for or self.name}"
+        ticket = Ticket(startd, f"slot1@{self.name}", shape.submitter, shape.id, size, 1.0, {})
         slot = to_wire(slot_ad(PartitionableSlot="false", DynamicSlot="true", **size).texts())
         self.report(offer=Offer(claim=claim, ticket=json.dumps(ticket), slot=slot))
 
