@@ -75,13 +75,18 @@ class Claims:
             self._link_to(str(schedd), str(address))
 
     def consider(self, mail: Mail) -> None:
-        match = mail.match
+        match, slot, refusal = mail.match, None, ""
+        job = Ad(from_wire(match.job))
         try:
-            slot = self._machine.consider(match, Ad(from_wire(match.job)), time.time())
-        except Refusal as refusal:
-            log.debug("match refused", reason=str(refusal))
+            if match.HasField("preemption"):
+                self._machine.make_room(match, job, time.time())
+            else:
+                slot = self._machine.consider(match, job, time.time())
+        except Refusal as error:
+            log.debug("match refused", reason=(refusal := str(error)))
+        if slot is None:
             self._shell.settle()
-            self._tell_outcome(mail.sender, match.id, str(refusal))
+            self._tell_outcome(mail.sender, match.id, refusal)
             return
         self._proposers[match.id] = mail.sender
         offer = Offer(

@@ -1,21 +1,26 @@
 """The startd's decisions: which matches to take, which jobs to start, and what each slot does."""
 
+from collections import deque
 from collections.abc import Iterator
 from itertools import count
 from math import inf
 from typing import NamedTuple
 
 from kuntur._job.resources import Resources
+from kuntur._job.submitters import submitter_of
+from kuntur._text import printable
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import expression
 from kuntur.daemons.startd.policy import Policy
-from kuntur.daemons.startd.slot import Claim, Eviction, Kind, Promise, Slot, Tenant, Units
+from kuntur.daemons.startd.slot import Claim, Eviction, Kind, Slot, Tenant, Units
 from kuntur.daemons.startd.slot_ads import Conditions, slot_ad
 from kuntur.daemons.startd.states import TABLE, Effect, Event, State
 from kuntur.v1.collector_pb2 import Manner, Match
 
-# Time enough for the negotiator to send the job that room was made for.
-_PROMISE_SECONDS = 10.0
+# For this long after it asked for room, a job is taken to be still waiting.
+_FRESH_SECONDS = 2.0
+_REPRIEVES_REMEMBERED = 1000
+_EVICTABLE = (State.BUSY, State.SUSPENDED, State.RETIRING)
 
 
 class Refusal(Exception):
@@ -50,6 +55,9 @@ class Machine:
         self.empty_since = now
         self._claimed_cpus = 0
         self._transitions: list[Transition] = []
+        self._restated: list[Slot] = []
+        # The demands that a job was spared from, and that have not asked again.
+        self._reprieved_from: deque[str] = deque(maxlen=_REPRIEVES_REMEMBERED)
 
     def __iter__(self) -> Iterator[Slot]:
         for root in self.roots:
@@ -71,37 +79,78 @@ class Machine:
         transitions, self._transitions = self._transitions, []
         return transitions
 
+    def take_restated(self) -> list[Slot]:
+        """The slots whose ads have changed, perhaps with no transition to show for it."""
+        restated, self._restated = self._restated, []
+        return [slot for slot in restated if not _is_dissolved(slot)]
+
     def consider(self, match: Match, job: Ad, now: float) -> Slot:
         """Take a match, whatever the negotiator believed, only if it holds now."""
         target = next((slot for slot in self if slot.name == match.slot), None)
         if target is None or match.id in self.claimed:
             raise Refusal(f"there is no {match.slot}" if target is None else "it was taken already")
-        matched = self.ad(target)
         if (target.state, Event.MATCH) not in TABLE:
-            self._make_room(target, matched, match.demand, job, now)
             raise Refusal(f"{target.name} is {target.state}")
+        matched = self.ad(target)
         self._check(matched, job)
         slot = (
             self._carve(target, matched, job, now) if target.kind is Kind.PARTITIONABLE else target
         )
-        del target.promises[:1]
-        slot.claim = Claim(match.id, match.schedd, job.string("User"), now, matched)
+        slot.claim = Claim(
+            match.id, match.schedd, submitter_of(job), job.string("User"), now, matched
+        )
         self.claimed[match.id] = slot
         self._claimed_cpus += slot.resources["Cpus"]
         self.step(slot, Event.MATCH, f"matched for {slot.claim.submitter}", now)
         return slot
 
+    def make_room(self, match: Match, job: Ad, now: float) -> None:
+        """Evict all of the match's victims or none. Its job is matched again when they are gone."""
+        root = next((root for root in self.roots if root.name == match.slot), None)
+        if root is None:
+            raise Refusal(f"there is no {match.slot} to make room on")
+        if self.closures:
+            raise Refusal(f"the machine takes no jobs: {self.closures[0].reason}")
+        tenants = {slot.name: slot for slot in (root, *root.children.values()) if slot.job}
+        victims = {}
+        for name, job_id in sorted(match.preemption.victims.items()):
+            slot = tenants.get(name)
+            if not slot or not slot.job or slot.job.ad.string("GlobalJobId") != job_id:
+                raise Refusal(f"{name} no longer runs that job")
+            if slot.job.evictions or slot.state not in _EVICTABLE:
+                raise Refusal(f"the job on {name} is leaving already")
+            victims[slot] = self._why_preferred(job, slot, match.preemption.by_priority)
+        if not victims or not match.demand:
+            raise Refusal("the preemption names no job to evict, or none to make room for")
+        leaving = [slot for slot in tenants.values() if slot.job and slot.job.preemption]
+        room = root.without([*victims, *leaving])
+        if self.policy.holds("IS_OWNER", ad := self.ad(room)):
+            raise Refusal("the machine is its owner's")
+        self._check(ad, job)
+        _units_for(job, ad, room.free_units)
+
+        fresh_until = now + _FRESH_SECONDS
+        if match.demand in self._reprieved_from:
+            # Or it could be sent from one retirement to the next, and never get its room.
+            self._reprieved_from.remove(match.demand)
+            fresh_until = inf
+        for slot, reason in victims.items():
+            wish = Eviction(Manner.GRACEFUL, reason, None, match.demand, fresh_until)
+            self.evict(slot, wish, now)
+        self._restated += victims
+
     def activate(self, slot: Slot, job: Ad, now: float) -> None:
         """Give the slot its next job, if each still accepts the other."""
         if not slot.claim or (slot.state, Event.ACTIVATE) not in TABLE:
             raise Refusal(f"{slot.name} is not waiting for a job")
-        if job.string("User") != slot.claim.submitter:
+        if submitter_of(job) != slot.claim.submitter:
             raise Refusal(f"{slot.name} is claimed for {slot.claim.submitter}")
         ad = self.ad(slot)
         if not ad.is_true("WithinResourceLimits", job):
             raise Refusal(f"{slot.name} is too small for the job")
         self._check(slot.claim.matched if slot.state is State.MATCHED else ad, job)
         units = _units_for(job, ad, slot.units)
+        slot.claim.user = job.string("User")
         slot.claim.job = Tenant(job, now, self.policy.number("Rank", ad, job), units)
         self.step(slot, Event.ACTIVATE, "its schedd sent a job", now)
 
@@ -114,7 +163,9 @@ class Machine:
     def evict(self, slot: Slot, wish: Eviction, now: float) -> None:
         if slot.job:
             slot.job.evictions.append(wish)
-        self.close_claim(slot, wish.reason, now)
+            self.review(slot, now)
+        else:
+            self.close_claim(slot, wish.reason, now)
 
     def resize(self, sizes: list[Resources]) -> bool:
         """Resize every slot, or none if one could then give out what another's job still has."""
@@ -133,6 +184,7 @@ class Machine:
 
     def review(self, slot: Slot, now: float) -> None:
         """Follow the policy until it is content, or would go round in a circle."""
+        self._drop_stale_preemption(slot, now)
         visited = {slot.state}
         while not _is_dissolved(slot):
             decision = self.policy.decide(slot, self.ad(slot), self.closures, self.is_empty, now)
@@ -147,11 +199,10 @@ class Machine:
 
     def review_all(self, now: float) -> None:
         for slot in self:
-            slot.promises = [promise for promise in slot.promises if promise.until > now]
             self.review(slot, now)
 
     def next_deadline(self, now: float) -> float:
-        times = [promise.until for root in self.roots for promise in root.promises]
+        times = []
         for slot in self.claimed.values():
             if slot.state in (State.RETIRING, State.SUSPENDED, State.VACATING):
                 times.append(self.policy.deadline(slot, self.ad(slot), self.closures, now))
@@ -168,19 +219,18 @@ class Machine:
         slot.state, slot.entered_activity = after, now
         if claim and event is Event.JOB_ENDS:
             claim.job = None
+            if job and job.evictions:
+                claim.closing = claim.closing or job.evictions[0].reason
         if claim and after is State.OWNER:
-            self._end_claim(slot, claim, job, now)
+            self._end_claim(slot, claim, now)
         self._transitions.append(Transition(slot, before, after, reason, effects, claim, job))
 
-    def _end_claim(self, slot: Slot, claim: Claim, job: Tenant | None, now: float) -> None:
+    def _end_claim(self, slot: Slot, claim: Claim, now: float) -> None:
         del self.claimed[claim.id]
         self._claimed_cpus -= slot.resources["Cpus"]
         self.empty_since = now
         slot.claim = None
-        root = slot.parent or slot
-        ranks = [wish.for_rank for wish in (job.evictions if job else ()) if wish.for_demand]
-        root.promises += [Promise(rank, now + _PROMISE_SECONDS) for rank in ranks]
-        if slot.parent:
+        if root := slot.parent:
             del root.children[slot.number]
             root.carved = root.carved.less(slot.resources)
 
@@ -202,16 +252,28 @@ class Machine:
         parent.carved = parent.carved.plus(slot.resources)
         return slot
 
-    def _make_room(self, slot: Slot, ad: Ad, demand: str, job: Ad, now: float) -> None:
-        """Evict the slot's job for one that it ranks higher, which is matched again later."""
-        if slot.job and not slot.job.evictions and not self.closures:
-            rank = self.policy.number("Rank", ad, job)
-            if rank > slot.job.rank:
-                self._check(ad, job)
-                reason = (
-                    f"RANK is {rank:g} for a job of {job.string('User')}, over {slot.job.rank:g}"
-                )
-                self.evict(slot, Eviction(Manner.GRACEFUL, reason, None, demand, rank, now), now)
+    def _why_preferred(self, job: Ad, victim: Slot, by_priority: str) -> str:
+        """Both ranks are the victim's slot's, so that a RANK that reads the slot is even-handed."""
+        assert victim.job
+        new, old = self.policy.number("Rank", self.ad(victim), job), victim.job.rank
+        if new > old:
+            return f"RANK is {new:g} for a job of {job.string('User')}, over {old:g}"
+        if new == old and by_priority:
+            return printable(by_priority)
+        raise Refusal(f"RANK is {new:g} for the job, and {old:g} for the one on {victim.name}")
+
+    def _drop_stale_preemption(self, slot: Slot, now: float) -> None:
+        """The other job may be gone by a retirement's end. If not, it asks again at once."""
+        job = slot.job
+        if not job or not job.evictions or slot.state not in _EVICTABLE:
+            return
+        if (wish := job.preemption) and now > wish.fresh_until:
+            due = self.policy.next_eviction(slot, self.ad(slot), [wish], now)
+            if due and due[0] <= now:
+                job.evictions.remove(wish)
+                self._restated.append(slot)
+                if wish.for_demand not in self._reprieved_from:
+                    self._reprieved_from.append(wish.for_demand)
 
     def _check(self, slot: Ad, job: Ad) -> None:
         if not slot.is_true("WithinResourceLimits", job):
@@ -219,7 +281,7 @@ class Machine:
         if not self.policy.holds("Start", slot, job):
             raise Refusal("the machine's START refuses the job")
         if not slot.is_true("Requirements", job):
-            raise Refusal("the machine is kept for a better job, or goes before this one would end")
+            raise Refusal("the machine goes before the job would end")
         if not job.is_true("Requirements", slot):
             raise Refusal("the job's Requirements refuse the machine")
 

@@ -5,6 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from kuntur._config.knobs import StartdSettings
+from kuntur._job.resources import emptied
 from kuntur._job.states import HoldCode
 from kuntur._text import printable
 from kuntur.classad._ad import Ad
@@ -48,7 +49,6 @@ _OF_EVERY_JOB = {
     "qdate",
     "cmd",
 }
-_FRESH_SECONDS = 2.0
 
 Decision = tuple[Event, str]
 
@@ -75,6 +75,14 @@ class Policy:
 
     def holds(self, name: str, slot: Ad, job: Ad | None = None) -> bool:
         return bool(self.number(name, slot, job))
+
+    def check_weight(self, root: Ad) -> None:
+        if "SlotWeight" in self._complained:
+            return
+        if not 0 <= emptied(root).real("SlotWeight", -1.0) < 2**53:
+            self._complained.add("SlotWeight")
+            text = root.text("SlotWeight")
+            self._complain(f"SLOT_WEIGHT = {text} is no number from 0 up, and counts as the cores")
 
     def decide(
         self, slot: Slot, ad: Ad, closures: list[Eviction], machine_is_empty: bool, now: float
@@ -151,10 +159,6 @@ class Policy:
             job.evictions.append(Eviction(Manner.GRACEFUL, self._because("PREEMPT", True)))
 
         due = self.next_eviction(slot, ad, job.evictions + closures, now)
-        if due and due[0] <= now and due[1].for_demand and now > due[1].made_at + _FRESH_SECONDS:
-            # The better job may be gone. If it is not, the negotiator asks again at once.
-            job.evictions.remove(due[1])
-            due = self.next_eviction(slot, ad, job.evictions + closures, now)
         if due and due[0] <= now:
             if due[1].manner == Manner.FAST:
                 return Event.KILL, due[1].reason

@@ -23,7 +23,7 @@ log = structlog.get_logger()
 _STRUCTURAL = frozenset(
     """
     mytype machineresources partitionableslot dynamicslot draining drainreason remoteuser
-    currentrank preemptingdemand reservedrank
+    remoteowner remotesubmitter accountinggroup parentslotname currentrank preemptingdemand
     """.split()  # noqa: SIM905
 )
 
@@ -74,7 +74,7 @@ class Probe:
         )
         if settings.startd_max_lease_duration:
             ad.set("MaxLeaseDuration", settings.startd_max_lease_duration)
-        ad.set_text("SlotWeight", "Cpus")
+        ad.set_text("SlotWeight", settings.slot_weight)
         listed = {name: text for name in settings.startd_attrs if (text := config.expression(name))}
         for name, text in (listed | from_cron).items():
             if name.lower() not in _STRUCTURAL:

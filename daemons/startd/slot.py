@@ -1,7 +1,8 @@
 """A slot, the claim on it, and the job under that claim."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
+from math import inf
 from typing import NamedTuple
 
 from kuntur._job.resources import Resources
@@ -26,17 +27,10 @@ class Eviction(NamedTuple):
     manner: Manner.ValueType
     reason: str
     hold: Ended.Hold | None = None
-    # Set if it makes room for a job that the slot ranks higher.
+    # Set if it makes room for another job.
     for_demand: str = ""
-    for_rank: float = 0.0
-    made_at: float = 0.0
-
-
-class Promise(NamedTuple):
-    """Room that was made for a better job is kept for one as good, for a while."""
-
-    rank: float
-    until: float
+    # If it comes due after this, it is dropped.
+    fresh_until: float = inf
 
 
 @dataclass(eq=False)
@@ -48,12 +42,18 @@ class Tenant:
     suspended_for: float = 0.0
     evictions: list[Eviction] = field(default_factory=list)
 
+    @property
+    def preemption(self) -> Eviction | None:
+        return next((wish for wish in self.evictions if wish.for_demand), None)
+
 
 @dataclass(eq=False)
 class Claim:
     id: str
     schedd: str
     submitter: str
+    # The User of its latest job. Several may share a submitter.
+    user: str
     began: float
     # The slot as it was matched, before any carving. The first job is checked against that.
     matched: Ad
@@ -79,7 +79,6 @@ class Slot:
     # What its children have.
     carved: Resources = field(default_factory=Resources)
     claim: Claim | None = None
-    promises: list[Promise] = field(default_factory=list)
 
     @property
     def job(self) -> Tenant | None:
@@ -99,3 +98,11 @@ class Slot:
             name: tuple(unit for unit in units if is_free(name, unit))
             for name, units in self.units.items()
         }
+
+    def without(self, leavers: list["Slot"]) -> "Slot":
+        """This slot as it would be once the claims of these had ended."""
+        children = {n: child for n, child in self.children.items() if child not in leavers}
+        carved = Resources()
+        for child in children.values():
+            carved = carved.plus(child.resources)
+        return replace(self, state=State.UNCLAIMED, claim=None, children=children, carved=carved)

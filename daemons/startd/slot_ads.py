@@ -40,16 +40,14 @@ def slot_ad(slot: Slot, conditions: Conditions, claimed_cpus: int, drain: Evicti
     if slot.kind is Kind.PARTITIONABLE:
         ad.update(PartitionableSlot=True, NumDynamicSlots=len(slot.children))
     elif slot.parent:
-        ad.update(DynamicSlot=True, DSlotId=slot.number, ParentSlotId=slot.parent.number)
+        ad.update(DynamicSlot=True, DSlotId=slot.number)
+        ad.update(ParentSlotId=slot.parent.number, ParentSlotName=slot.parent.name)
     if slot.units:
         assign(ad, slot.units)
         for resource, units in slot.free_units.items():
             ad.set_text(f"Available{resource}", available(resource, units))
     if drain:
         ad.update(Draining=True, DrainReason=drain.reason)
-    if slot.promises:
-        ad.set("ReservedRank", min(promise.rank for promise in slot.promises))
-        ad.set_text("Requirements", f"{ad.text('Requirements')} && MY.Rank >= MY.ReservedRank")
     _describe_claim(slot, ad)
     return ad
 
@@ -62,11 +60,15 @@ def assign(ad: Ad, units: Units) -> None:
 def _describe_claim(slot: Slot, ad: Ad) -> None:
     if claim := slot.claim:
         ad.update(
-            RemoteUser=claim.submitter,
-            RemoteOwner=claim.submitter,
+            RemoteUser=claim.user,
+            RemoteOwner=claim.user,
+            RemoteSubmitter=claim.submitter,
             RemoteScheddName=claim.schedd,
             ClientMachine=claim.schedd,
         )
+        ad.set_text("TotalClaimRunTime", f"time() - {int(claim.began)}")
+        if claim.submitter != claim.user:
+            ad.set("AccountingGroup", claim.submitter)
     if job := slot.job:
         ad.update(
             JobId=f"{job.ad.integer('ClusterId')}.{job.ad.integer('ProcId')}",
@@ -74,6 +76,6 @@ def _describe_claim(slot: Slot, ad: Ad) -> None:
             JobStart=int(job.started),
             CurrentRank=job.rank,
         )
-        for wish in job.evictions:
-            if wish.for_demand:
-                ad.set("PreemptingDemand", wish.for_demand)
+        ad.set_text("TotalJobRunTime", f"time() - JobStart - {int(job.suspended_for)}")
+        if wish := job.preemption:
+            ad.set("PreemptingDemand", wish.for_demand)

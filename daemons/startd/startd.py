@@ -97,6 +97,9 @@ class Startd:
         for transition in machine.take_transitions():
             self._announce(transition)
             self._claims.bring_about(transition)
+        for slot in machine.take_restated():
+            self._publish(slot)
+            self._deadlines_changed.set()
         if machine.shutdown and not machine.claimed:
             # Only a peaceful shutdown waits for a schedd that is out of reach.
             waits = machine.shutdown.manner == Manner.PEACEFUL or self._claims.has_results_to_send
@@ -133,8 +136,10 @@ class Startd:
         for slot in machine:
             ad = machine.ad(slot)
             if slot.parent is None:
-                machine.policy.number("Start", ad)  # It complains if that is faulty.
-            self._told[slot] = ad.evaluate("Start"), from_cron, machine.drain, len(slot.promises)
+                # These complain if they are faulty.
+                machine.policy.number("Start", ad)
+                machine.policy.check_weight(ad)
+            self._told[slot] = ad.evaluate("Start"), from_cron, machine.drain
             if self._told[slot] != told.get(slot):
                 self._publish(slot)
 

@@ -13,7 +13,7 @@ from kuntur.daemons.startd.machine import Machine
 from kuntur.daemons.startd.policy import Policy
 from kuntur.daemons.startd.probe import Probe
 from kuntur.daemons.startd.states import Event
-from kuntur.v1.collector_pb2 import Match
+from kuntur.v1.collector_pb2 import Match, Preemption
 from tests.daemons.ads import job_ad
 
 DEFAULTS = {"NUM_CPUS": 4, "MEMORY": 1000, "STARTD_NAME": "node", "STARTD_DETECT_GPUS": False}
@@ -53,8 +53,17 @@ class Node:
 
     def run(self, slot=None, **job):
         slot = self.match(slot, **job)
-        self.machine.activate(slot, job_ad(**job), self.now)
+        self.machine.activate(slot, job_ad(GlobalJobId=f'"{slot.claim.id}"', **job), self.now)
         return slot
+
+    def preempt(self, *slots, by_priority="", **job):
+        victims = {slot.name: slot.claim.id if slot.claim else "" for slot in slots}
+        match = Match(
+            slot=(slots[0].parent or slots[0]).name,
+            demand="demand",
+            preemption=Preemption(victims=victims, by_priority=by_priority),
+        )
+        self.machine.make_room(match, job_ad(**job), self.now)
 
     def end_job(self, slot):
         self.machine.step(slot, Event.JOB_ENDS, "it ended", self.now)

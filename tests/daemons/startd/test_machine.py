@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kuntur._job.resources import Resources
+from kuntur._job.resources import Resources, weight_of
 from kuntur._machine import gpus
 from kuntur.daemons.startd.machine import Refusal
 from kuntur.daemons.startd.slot import Eviction
@@ -95,18 +95,39 @@ def test_a_job_may_shorten_its_retirement_and_its_vacating_but_not_lengthen_them
         assert [first, node.at(first).machine.next_deadline(first)] == deadlines
 
 
-def test_rank_makes_room_and_keeps_it_for_a_job_as_good():
-    node = Node(RANK="TARGET.Tier ?: 0", NUM_CPUS=1).at(0)
-    slot = node.run(Tier=1)
-    for tier, state in ((1, State.BUSY), (2, State.VACATING)):
-        with pytest.raises(Refusal):
-            node.match(slot, Tier=tier)
-        assert slot.state is state
-    assert node.machine.ad(slot).string("PreemptingDemand") == "demand"
+def test_a_claim_is_its_submitters_and_shows_each_jobs_user(monkeypatch):
+    monkeypatch.setattr("time.time", lambda: 50)
+    node = Node().at(10)
+    slot = node.run(AccountingGroup='"physics.prod"')
     node.end_job(slot)
-    with pytest.raises(Refusal, match="kept for a better job"):
-        node.match(Tier=1)
-    assert node.at(10).match(Tier=1)
+    with pytest.raises(Refusal, match=r"claimed for physics\.prod@here"):
+        node.machine.activate(slot, job_ad(), 20)
+    node.machine.activate(slot, job_ad(User='"bob@here"', AccountingGroup='"physics.prod"'), 20)
+    expected = {
+        "RemoteUser": "bob@here",
+        "RemoteOwner": "bob@here",
+        "RemoteSubmitter": "physics.prod@here",
+        "AccountingGroup": "physics.prod@here",
+        "ParentSlotName": "slot1@node",
+        "TotalClaimRunTime": 40,
+        "TotalJobRunTime": 30,
+    }
+    assert {name: node.machine.ad(slot).evaluate(name) for name in expected} == expected
+    plain = node.machine.ad(node.run())
+    assert (plain.string("RemoteSubmitter"), "AccountingGroup" in plain) == ("ada@here", False)
+
+
+@pytest.mark.parametrize(
+    ("text", "weight", "complaints"),
+    [("Memory / Cpus", 32, 0), ("0", 0, 0), ("-1", 4, 1), ("Misspelt", 4, 1), ('"2"', 4, 1)],
+)
+def test_slot_weight_is_the_admins_if_it_is_usable(text, weight, complaints):
+    node = Node(SLOT_WEIGHT=text).at(0)
+    slot = node.run(RequestCpus=4)
+    for _ in range(2):
+        node.machine.policy.check_weight(node.machine.ad(node.root))
+    assert weight_of(node.machine.ad(slot), slot.resources) == weight
+    assert len(node.complaints) == complaints
 
 
 def test_a_machine_near_its_end_takes_only_jobs_that_fit(monkeypatch):
@@ -164,7 +185,7 @@ LAYOUT = {
     "IS_OWNER": "Mood == 3",
     "RANK": "TARGET.RequestMemory",
 }
-STEPS = ["match", "match", "activate", "activate", "end", "close", "evict", "drain", "poll", "stop"]
+STEPS = ["match", "activate"] * 2 + ["end", "close", "evict", "preempt", "drain", "poll", "stop"]
 
 
 @given(st.lists(st.tuples(st.sampled_from(STEPS), st.integers(0, 11)), max_size=60))
@@ -179,7 +200,10 @@ def test_no_order_of_events_leaks_a_resource_or_gives_one_out_twice(steps):
             if step == "match":
                 node.match(slot, **job)
             elif step == "activate":
-                core.activate(slot, job_ad(RequestPort=n % 2), now)
+                name = f'"{slot.claim and slot.claim.id}"'
+                core.activate(slot, job_ad(RequestPort=n % 2, GlobalJobId=name), now)
+            elif step == "preempt":
+                node.preempt(slot, **job)
             elif step == "end" and (busy := [each for each in slots if each.job]):
                 running.remove((slot := busy[n % len(busy)]).job)
                 node.end_job(slot)
@@ -214,16 +238,6 @@ def test_no_order_of_events_leaks_a_resource_or_gives_one_out_twice(steps):
             "p3",
         ]
     assert [each.state for each in core] == [State.DRAINED] * 2
-
-
-def test_a_job_is_spared_unless_the_better_one_is_still_asked_for():
-    node = Node(RANK="TARGET.Tier ?: 0", MaxJobRetirementTime=100).at(0)
-    slot = node.run()
-    for now, state in ((1, State.RETIRING), (100, State.VACATING)):
-        assert node.at(now) and slot.state is State.BUSY
-        with pytest.raises(Refusal):
-            node.match(slot, Tier=1)
-        assert slot.state is state
 
 
 def test_slots_are_resized_together_and_only_when_no_job_is_in_the_way():
