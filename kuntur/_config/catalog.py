@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from kuntur import _machine
 from kuntur._config import knobs
-from kuntur._config.families import StartdListSettings
-from kuntur._config.kinds import DAEMONS, Folder, knob, knob_name
+from kuntur._config.families import NegotiatorListSettings, StartdListSettings
+from kuntur._config.kinds import SUBSYSTEMS, Folder, knob, knob_name
 from kuntur._version import HTCONDOR_VERSION
 
 
@@ -36,11 +36,11 @@ SETTINGS_CLASSES: list[type[Any]] = [
     SourceSettings,
     *(cls for cls in vars(knobs).values() if isinstance(cls, type) and is_dataclass(cls)),
     StartdListSettings,
+    NegotiatorListSettings,
 ]
 KNOBS: dict[str, Field[Any]] = {
     knob_name(field): field for cls in SETTINGS_CLASSES for field in fields(cls)
 }
-SUBSYSTEMS = (*DAEMONS, "SUBMIT", "TOOL")
 
 # Not a knob of ours, but files written for HTCondor rely on its default.
 INHERITED_DEFAULTS = {"COLLECTOR_HOST": "$(CONDOR_HOST)"}

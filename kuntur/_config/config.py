@@ -60,8 +60,12 @@ class Config:
         names = [*built_ins(), *(macro.name for macro in self._table)]
         return sorted({name.lower(): name for name in names}.values(), key=str.lower)
 
-    def used_names(self) -> set[str]:
-        """The names, in lower case, that are used as macros, listed by a knob, or in a family."""
+    def without_prefix(self, name: str) -> str:
+        """Take off this subsystem's prefix or local name. Any other dot is part of the name."""
+        return self._table.without_prefix(name)
+
+    def mentioned_names(self) -> set[str]:
+        """The names, in lower case, that are used as macros or listed by a knob."""
         listed: set[str] = set()
         for macro in self._table:
             # Expansion finds the names that are put together, as in $(LIMIT_$(KIND)).
@@ -70,10 +74,15 @@ class Config:
                 if value and (knob := KNOBS.get(macro.name.upper().rpartition(".")[2])):
                     forms, words = knob.metadata["lists"], split_list(value)
                     listed.update(form.format(word).lower() for form in forms for word in words)
+        return listed | self._table.used
+
+    def used_names(self) -> set[str]:
+        """The names, in lower case, that are mentioned or in a family."""
+        members: set[str] = set()
         for family in FAMILIES:
             with suppress(KunturError):
-                listed.update(name.lower() for name in family.members(self))
-        return listed | self._table.used
+                members.update(name.lower() for name in family.members(self))
+        return members | self.mentioned_names()
 
     def unknown_knobs(self, used_elsewhere: Iterable[str] = ()) -> list[KunturError]:
         """A warning for each name that was set to no effect."""

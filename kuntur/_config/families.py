@@ -1,4 +1,4 @@
-"""The knobs of slots and cron scripts, most of which have a number or a word in their names."""
+"""The knobs of slots, scripts, groups and limits, most with a number or a word in their names."""
 
 import re
 from collections.abc import Iterator
@@ -7,16 +7,22 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from kuntur._config.kinds import (
     PLACEHOLDER,
+    SUBSYSTEMS,
     Amount,
     Arguments,
     Count,
     Duration,
     Environment,
+    Factor,
     Folder,
+    Fraction,
+    GroupNames,
     Identifier,
     Identifiers,
     Inventory,
     Program,
+    Quantity,
+    Users,
     knob,
     knob_name,
     split_list,
@@ -125,6 +131,69 @@ class CronJob:
     )
 
 
+@dataclass(frozen=True)
+class NegotiatorListSettings:
+    """Negotiator: groups and concurrency limits"""
+
+    group_names: GroupNames = knob(
+        "", "The accounting groups. A subgroup's name is its parent's, a dot and a word."
+    )
+    group_accept_surplus: bool = knob(
+        "false", "Whether groups may go over their quotas, with what others leave unused."
+    )
+    concurrency_limit_default: Quantity | None = knob(
+        "", "The size of any concurrency limit that has no other. If empty, there is no bound."
+    )
+
+
+@dataclass(frozen=True)
+class GroupKnobs:
+    """Negotiator: each group in `GROUP_NAMES`"""
+
+    fraction: Fraction | None = knob(
+        "",
+        "Its quota, as a fraction of its parent's, or of the pool.",
+        name="GROUP_QUOTA_DYNAMIC_<group>",
+    )
+    quota: Quantity | None = knob(
+        "", "Its quota in `SLOT_WEIGHT`, which counts cores by default.", name="GROUP_QUOTA_<group>"
+    )
+    accepts_surplus: bool | None = knob(
+        "", "Overrides `GROUP_ACCEPT_SURPLUS`.", name="GROUP_ACCEPT_SURPLUS_<group>"
+    )
+    factor: Factor | None = knob(
+        "", "Overrides `DEFAULT_PRIO_FACTOR` for its submitters.", name="GROUP_PRIO_FACTOR_<group>"
+    )
+    members: Users = knob(
+        "",
+        "Who, besides admins, may submit jobs in it. `*` is everyone. The schedd reads this.",
+        name="GROUP_MEMBERS_<group>",
+    )
+
+
+@dataclass(frozen=True)
+class Limit:
+    """Negotiator: each concurrency limit"""
+
+    most: Quantity | None = knob(
+        "",
+        "How much of it the running jobs may take together. The name may have one dot, as in "
+        "`LICENSE.MATLAB_LIMIT`.",
+        name="<name>_LIMIT",
+    )
+
+
+@dataclass(frozen=True)
+class LimitSet:
+    """Negotiator: each set of concurrency limits"""
+
+    most: Quantity | None = knob(
+        "",
+        "The size of each limit named `<set>.<name>` that has none of its own.",
+        name="CONCURRENCY_LIMIT_DEFAULT_<set>",
+    )
+
+
 class Family(NamedTuple):
     settings: type[Any]
     word: str  # a pattern for what stands in the names
@@ -145,7 +214,7 @@ class Family(NamedTuple):
         """The members that the configuration has, each in its first spelling."""
         words = split_list(config.setting(self.listed_by)) if self.listed_by else []
         if not words and not self.must_be_listed:
-            names = (name.rpartition(".")[2] for name in config.names())
+            names = map(config.without_prefix, config.names())
             words = [word for name in names if (word := self.word_in(name))]
         spellings: dict[str, str] = {}
         for word in words:
@@ -160,4 +229,17 @@ class Family(NamedTuple):
 SLOT_TYPES = Family(SlotType, "[1-9][0-9]{0,8}")
 RESOURCES = Family(MachineResource, r"(?!NAMES$|INVENTORY_)\w+", "MACHINE_RESOURCE_NAMES")
 CRON_JOBS = Family(CronJob, r"\w+", "STARTD_CRON_JOBLIST", must_be_listed=True)
-FAMILIES = (SLOT_TYPES, RESOURCES, CRON_JOBS)
+GROUPS = Family(
+    GroupKnobs,
+    r"(?!MAX_ALLOCATION_ROUNDS$|ROUND_ROBIN_RATE$)[\w.]+",
+    "GROUP_NAMES",
+    must_be_listed=True,
+)
+# Other knobs that end in _LIMIT: another subsystem's, another family's, and HTCondor's own.
+_NO_LIMIT = (
+    rf"(?:{'|'.join(SUBSYSTEMS)})\.|GROUP_(?:QUOTA|ACCEPT_SURPLUS|PRIO_FACTOR|MEMBERS)_"
+    r"|CONCURRENCY_LIMIT_|MACHINE_RESOURCE_|STARTD_CRON_|DETECTED_CPUS_LIMIT$|\w+_GAHP_"
+)
+LIMITS = Family(Limit, rf"(?!{_NO_LIMIT})[a-z_]\w*(?:\.\w+)?")
+LIMIT_SETS = Family(LimitSet, r"[a-z_]\w*")
+FAMILIES = (SLOT_TYPES, RESOURCES, CRON_JOBS, GROUPS, LIMITS, LIMIT_SETS)

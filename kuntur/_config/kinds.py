@@ -18,6 +18,7 @@ from kuntur._macros.expressions import evaluate, parse_expression, truth
 from kuntur._text import excerpt
 
 DAEMONS = ("MASTER", "COLLECTOR", "NEGOTIATOR", "SCHEDD", "STARTD")
+SUBSYSTEMS = (*DAEMONS, "SUBMIT", "TOOL")
 
 PLACEHOLDER = re.compile(r"<\w+>")  # in the name of a family's knob
 
@@ -105,6 +106,21 @@ def _identifiers(text: str) -> tuple[str, ...]:
     return names
 
 
+def _group_names(text: str) -> tuple[str, ...]:
+    names = _names(text)
+    for name in names:
+        if not re.fullmatch(r"\w+(\.\w+)*", name):
+            raise ValueError(f"lists {excerpt(name)}, which cannot be part of a knob's name")
+    return names
+
+
+def _users(text: str) -> frozenset[str]:
+    for user in split_list(text):
+        if not re.fullmatch(r"\*|\w[\w.-]*", user):
+            raise ValueError(f"lists {excerpt(user)}, which is not a user's name")
+    return frozenset(split_list(text))
+
+
 def _duration(text: str) -> float:
     if match := re.fullmatch(r"(.*[0-9)])\s*([smh])", text.strip(), re.IGNORECASE):
         return _number(match[1]) * {"s": 1, "m": 60, "h": 3600}[match[2].lower()]
@@ -160,6 +176,9 @@ Seconds = Annotated[
 ]
 Factor = Annotated[float, Kind("factor", "a number from 1 to 1e15", _number, {"ge": 1, "le": 1e15})]
 Fraction = Annotated[float, Kind("fraction", "a number from 0 to 1", _number, {"ge": 0, "le": 1})]
+Quantity = Annotated[
+    float, Kind("quantity", "a number of 0 or more, with no unit", _number, {"ge": 0})
+]
 Bytes = Annotated[
     int,
     Kind("size", "a number of bytes, or a size such as 10 MB", _size, {"ge": 0, "le": _LARGEST}),
@@ -199,6 +218,18 @@ Identifiers = Annotated[
     Kind(
         "identifiers", "words of letters, digits and _, separated by commas or spaces", _identifiers
     ),
+]
+GroupNames = Annotated[
+    tuple[str, ...],
+    Kind(
+        "groups",
+        "words of letters, digits and _, as in physics, physics.hep, chemistry",
+        _group_names,
+    ),
+]
+Users = Annotated[
+    frozenset[str],
+    Kind("users", "user names with no domain, separated by commas or spaces, or *", _users),
 ]
 Duration = Annotated[
     float,

@@ -9,7 +9,8 @@ from kuntur._config.catalog import SETTINGS_CLASSES, subsystem_of
 from kuntur._config.config import Config
 from kuntur._config.cron_jobs import check_cron_files, cron_jobs
 from kuntur._config.kinds import knob_name
-from kuntur._config.knobs import StartdSettings
+from kuntur._config.knobs import NegotiatorSettings, ScheddSettings, StartdSettings
+from kuntur._config.sharing import concurrency_limits, groups, stranded_groups
 from kuntur._config.slots import check_slots
 from kuntur._config.values import MOVE_THE_COMMENT, fill
 from kuntur._errors import KunturError
@@ -26,6 +27,10 @@ def load_settings(cls: type[T], config: Config) -> T:
     if isinstance(settings, StartdSettings):
         check_slots(config, settings.num_cpus, settings.memory)
         cron_jobs(config)
+    if isinstance(settings, NegotiatorSettings | ScheddSettings):
+        groups(config)
+    if isinstance(settings, NegotiatorSettings):
+        concurrency_limits(config)
     return settings
 
 
@@ -47,6 +52,8 @@ def _doubts(settings: object, config: Config) -> Iterator[KunturError]:
     """Warnings about values that are valid, but unlikely to be meant."""
     if isinstance(settings, StartdSettings):
         yield from check_slots(config, settings.num_cpus, settings.memory)
+    if isinstance(settings, NegotiatorSettings):
+        yield from stranded_groups(config)
     for knob, (name, *_) in _listed(settings):
         if not config.setting(name).strip():
             yield KunturError(

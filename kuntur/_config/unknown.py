@@ -4,8 +4,9 @@ import re
 from difflib import get_close_matches
 
 from kuntur._config import htcondor_knobs
-from kuntur._config.catalog import KNOBS, SUBSYSTEMS, built_ins
-from kuntur._config.families import CRON_JOBS, FAMILIES
+from kuntur._config.catalog import KNOBS, built_ins
+from kuntur._config.families import FAMILIES
+from kuntur._config.kinds import SUBSYSTEMS
 from kuntur._errors import KunturError
 from kuntur._macros.table import Macro, MacroTable
 
@@ -15,6 +16,7 @@ _JOB_VARIABLE = re.compile(
     r"|CHIRP_CONFIG|WRAPPER_ERROR_FILE|REMOTE_SPOOL_DIR|PROCNO|NPROCS|ANCESTOR_\d+|ASSIGNED\w+)",
     re.IGNORECASE,
 )
+_HTCONDOR_KNOB = "is an HTCondor knob that has no effect in Kuntur"
 
 
 def unknown_knobs(table: MacroTable, used: set[str]) -> list[KunturError]:
@@ -31,25 +33,31 @@ def _warning(macro: Macro, known: set[str], table: MacroTable) -> KunturError | 
 
     if macro.name.upper() in known:
         return None
-    prefix, dot, name = table.without_prefix(macro.name).upper().rpartition(".")
-    if dot and prefix not in SUBSYSTEMS:
+    name = table.without_prefix(macro.name).upper()
+    prefix, dot, rest = name.partition(".")
+    if dot and prefix in SUBSYSTEMS:
+        name = rest
+    if name in known:
+        return None
+    for family in FAMILIES:
+        if family.listed_by and (word := family.word_in(name)):
+            return warn(
+                f"has no effect, as {family.listed_by} does not list {word}", "add it to the list"
+            )
+    if remedy := htcondor_knobs.instead_of(name):
+        return warn(_HTCONDOR_KNOB, remedy)
+    for start in ("STARTD_CRON_", "GROUP_"):
+        if name.startswith(start):
+            ours = [other for other in known if other.startswith(start)]
+            nearest = get_close_matches(name, ours, n=1, cutoff=0)[0]
+            return warn("has no effect in Kuntur", f"remove it; the nearest knob is {nearest}")
+    if "." in name:
         return warn(
             "has no effect, as its prefix is no subsystem of Kuntur",
             f"use one of {', '.join(SUBSYSTEMS)}",
         )
-    if name in known:
-        return None
-    for family in FAMILIES:
-        if word := family.word_in(name):
-            return warn(
-                f"has no effect, as {family.listed_by} does not list {word}", "add it to the list"
-            )
-    if name.startswith("STARTD_CRON_"):
-        ours = [other for other in known if CRON_JOBS.word_in(other)] + [CRON_JOBS.listed_by]
-        nearest = get_close_matches(name, ours, n=1, cutoff=0)[0]
-        return warn("has no effect in Kuntur", f"remove it; the nearest knob is {nearest}")
     is_typo = name not in htcondor_knobs.NAMES and get_close_matches(name, KNOBS, cutoff=0.85)
     if not is_typo and (name in htcondor_knobs.NAMES or htcondor_knobs.FAMILIES.fullmatch(name)):
-        return warn("is an HTCondor knob that has no effect in Kuntur", "remove it")
+        return warn(_HTCONDOR_KNOB, "remove it")
     nearest = get_close_matches(name, KNOBS, n=1, cutoff=0)[0]
     return warn("is not a knob, and nothing uses it", f"the nearest knob is {nearest}")
