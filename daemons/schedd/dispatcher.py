@@ -10,9 +10,12 @@ from kuntur._job.states import JobId, JobStatus
 from kuntur._rpc.ads import from_wire, to_wire
 from kuntur._rpc.tokens import Ticket
 from kuntur.classad._ad import Ad
-from kuntur.classad._matching import symmetric_match
+from kuntur.daemons.schedd.accounts import record_charge
+from kuntur.daemons.schedd.caps import Caps
+from kuntur.daemons.schedd.leases import grant_lease, longest_life
 from kuntur.daemons.schedd.lifecycle import Lifecycle
 from kuntur.daemons.schedd.queue import Job
+from kuntur.daemons.schedd.reuse import NO_JOB_FITS, Reuse
 from kuntur.daemons.schedd.shapes import Shape, Shapes
 from kuntur.v1.execution_pb2 import (
     Activate,
@@ -25,16 +28,6 @@ from kuntur.v1.execution_pb2 import (
     StartdReport,
     Stop,
 )
-
-# Renewals come with heartbeats, so a shorter lease could lapse between two of them.
-MIN_LEASE_SECONDS = 10
-# Covers the launcher's delay in killing, and clocks that run at slightly different rates.
-LEASE_MARGIN_SECONDS = 3
-LEASE_MARGIN_FACTOR = 1.01
-# The lease of the live attempt, which its machine may have shortened.
-_LEASE = "JobCurrentLeaseDuration"
-# For a claim's next job, besides the shape that it was matched for. The negotiator sees the rest.
-_SHAPES_TRIED = 8
 
 
 class Now(NamedTuple):
@@ -74,15 +67,20 @@ class Dispatcher:
         self,
         lifecycle: Lifecycle,
         shapes: Shapes,
+        caps: Caps,
+        reuse: Reuse,
         read_ticket: Callable[[str, float], Ticket],
-        on_match_used: Callable[[Shape], None],
+        on_outcome: Callable[[str, str], None],
         now: Now,
     ) -> None:
+        """`on_outcome` is told of each offer's claim, and of why it was released if it was."""
         self._lifecycle = lifecycle
         self._queue = lifecycle.queue
         self._shapes = shapes
+        self._caps = caps
+        self._reuse = reuse
         self._read_ticket = read_ticket
-        self._on_match_used = on_match_used
+        self._on_outcome = on_outcome
         self._hosts: dict[str, Host] = {}
         # After a restart every lease is counted afresh, since we cannot know when we last renewed.
         for job in self._queue:
@@ -114,7 +112,9 @@ class Dispatcher:
     def hear(self, host: Host, report: StartdReport, now: Now) -> None:
         match report.WhichOneof("report"):
             case "offer":
-                self._consider(host, report.offer, now)
+                if refusal := self._consider(host, report.offer, now):
+                    self._release(host, report.offer.claim, refusal)
+                self._on_outcome(report.offer.claim, refusal)
             case "started":
                 if job := self._job_at(host, report.started.attempt):
                     self._lifecycle.note_started(job, report.started, now.wall)
@@ -143,8 +143,7 @@ class Dispatcher:
             if host.link:
                 continue
             for job in list(host.jobs.values()):
-                lease = job.ad.integer(_LEASE) * LEASE_MARGIN_FACTOR + LEASE_MARGIN_SECONDS
-                if now.steady > host.heard + lease:
+                if now.steady > host.heard + longest_life(job.ad):
                     self._end(host, job, Ended(interruption="its lease ran out"), now)
             if not host.jobs:
                 del self._hosts[host.id]
@@ -160,9 +159,7 @@ class Dispatcher:
     def start(self, host: Host, job: Job, slot: Ad, claim: str, now: Now) -> None:
         assert host.link
         host.jobs[job.id] = job
-        lease = job.ad.integer("JobLeaseDuration")
-        lease = max(MIN_LEASE_SECONDS, min(lease, slot.integer("MaxLeaseDuration", lease)))
-        job.ad.set(_LEASE, lease)
+        lease = grant_lease(job.ad, slot)
         self._lifecycle.start(job, host.id, slot.string("Name"), Resources.of_slot(slot), now.wall)
         activate = Activate(
             claim=claim,
@@ -172,19 +169,20 @@ class Dispatcher:
         )
         host.link.order(Order(activate=activate))
 
-    def _consider(self, host: Host, offer: Offer, now: Now) -> None:
+    def _consider(self, host: Host, offer: Offer, now: Now) -> str:
+        """Start a job on the claim, or return why not."""
         try:
             ticket = self._read_ticket(offer.ticket, now.wall)
         except KunturError as error:
-            self._release(host, offer.claim, error.cause)
-            return
+            return error.cause
         if ticket.startd != host.mailbox:
-            self._release(host, offer.claim, "the ticket is another startd's")
-        elif shape := self._shapes.by_id.get(ticket.shape):
-            self._assign(host, Claim(offer.claim, ticket, Ad(from_wire(offer.slot))), shape, now)
-            self._on_match_used(shape)
-        else:
-            self._release(host, offer.claim, "no such job is waiting")
+            return "the ticket is another startd's"
+        if not (shape := self._shapes.by_id.get(ticket.shape)):
+            return "no such job is waiting"
+        if cap := self._caps.reached(shape.first().cluster.owner):
+            return cap
+        self._assign(host, Claim(offer.claim, ticket, Ad(from_wire(offer.slot))), shape, now)
+        return ""
 
     def _take_end(self, host: Host, ended: Ended, now: Now) -> None:
         assert host.link
@@ -195,24 +193,17 @@ class Dispatcher:
         host.link.order(Order(acknowledge=ended.attempt))
         if not ended.open_claim:
             return
-        if claim and claim.id == ended.open_claim and (shape := self._next_shape(claim)):
-            self._assign(host, claim, shape, now)
+        if not claim or claim.id != ended.open_claim:
+            self._release(host, ended.open_claim, NO_JOB_FITS)
+        elif isinstance(choice := self._reuse.next_shape(claim.ticket, claim.slot), Shape):
+            self._assign(host, claim, choice, now)
         else:
-            self._release(host, ended.open_claim, "no waiting job fits it")
-
-    def _next_shape(self, claim: Claim) -> Shape | None:
-        ticket, slot = claim.ticket, claim.slot
-        shapes = {*self._shapes.line(ticket.submitter)[:_SHAPES_TRIED]}
-        shapes.update(filter(None, [self._shapes.by_id.get(ticket.shape)]))
-        for shape in sorted(shapes, key=Shape.urgency):
-            job = shape.first().ad
-            if _fills(job, slot, Resources(ticket.resources)) and symmetric_match(job, slot):
-                return shape
-        return None
+            self._release(host, claim.id, choice)
 
     def _assign(self, host: Host, claim: Claim, shape: Shape, now: Now) -> None:
         job = shape.first()
         host.claims[job.id] = claim
+        record_charge(job.ad, claim.ticket)
         self.start(host, job, claim.slot, claim.id, now)
 
     def _release(self, host: Host, claim: str, reason: str) -> None:
@@ -230,13 +221,3 @@ class Dispatcher:
 
     def _attempt_of(self, job: Job) -> Attempt:
         return Attempt(queue=self._queue.id, **job.id._asdict(), number=job.attempt)
-
-
-def _fills(job: Ad, slot: Ad, allowed: Resources) -> bool:
-    """A much smaller job would waste a dynamic slot, and a fresh match takes only milliseconds."""
-    if not slot.boolean("DynamicSlot"):
-        return True
-    wanted = Resources.wanted_by(job, slot)
-    if wanted["Disk"] > allowed["Disk"] or wanted["Memory"] * 2 <= allowed["Memory"]:
-        return False
-    return all(wanted[name] == allowed.get(name) for name in wanted.keys() - {"Memory", "Disk"})

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from kuntur._config.knobs import ScheddSettings
 from kuntur._errors import KunturError
+from kuntur._job.concurrency import limits_of
 from kuntur._job.demand import MAX_JOB_STEPS
 from kuntur._job.states import JobId, JobStatus
 from kuntur._rpc.admission import checked_texts
@@ -47,17 +48,19 @@ _OURS = frozenset(
     mytype targettype clusterid procid owner user qdate globaljobid totalsubmitprocs
     enteredcurrentstatus completiondate remotehost jobcurrentstartexecutingdate numshadowstarts
     jobcurrentstartdate jobcurrentleaseduration jobcurrentsuspensionchanges lastsuspensiontime
+    machineattrslotweight0 jobcurrentconcurrencylimits idlecause lastrejmatchreason lastrejmatchtime
     """.split()  # noqa: SIM905
 )
 # These are deleted as the job's state changes, so no job may inherit them from its cluster.
 _PER_JOB = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode", "ExitCode", "ExitSignal")
 _CONSTANT = frozenset({"jobstatus", "jobuniverse", "iwd", "userlog"})
 _FIXED = frozenset({"jobstatus", "jobuniverse", "jobmaterializelimit", "jobmaterializemaxidle"})
-# A startd has already acted on these, and the schedd must go on agreeing with it.
+# A startd or the negotiator has acted on these, and the schedd must go on agreeing with them.
 _FIXED_WHILE_RUNNING = frozenset(
     """
     requestcpus requestmemory requestdisk cmd iwd in out err transferinput
     transferoutput transferoutputremaps transferexecutable preserverelativepaths
+    accountinggroup acctgroup acctgroupuser concurrencylimits
     """.split()  # noqa: SIM905
 )
 
@@ -176,6 +179,21 @@ def check_job(ad: Ad, job_id: JobId, new: Mapping[str, str]) -> None:
     for name, default in (("Iwd", ""), ("UserLog", "/")):
         if not os.path.isabs(ad.string(name, default) or default):
             raise KunturError(f"the {name} of job {job_id} is not an absolute path")
+    if (limits := ad.text("ConcurrencyLimits")) is not None:
+        _check_limits(ad, job_id, limits)
+
+
+def _check_limits(ad: Ad, job_id: JobId, text: str) -> None:
+    is_formula = bool(expression(text).references) or expression(text).volatile
+    try:
+        takes_any = is_formula or bool(limits_of(ad))
+    except KunturError as error:
+        raise KunturError(f"in job {job_id}, {error.cause}", remedy=error.remedy) from None
+    if takes_any and ad.integer("JobUniverse") == LOCAL:
+        raise KunturError(
+            f"job {job_id} is in the local universe, where no concurrency limit holds",
+            remedy="leave concurrency_limits out, or use the vanilla universe",
+        )
 
 
 def checked_edit(wire: common_pb2.Ad) -> dict[str, str]:

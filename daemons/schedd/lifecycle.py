@@ -1,5 +1,7 @@
 """Everything that happens to a job, from its submit to the history, each with its event."""
 
+from math import ceil
+
 from kuntur._job import events
 from kuntur._job.resources import Resources
 from kuntur._job.states import HoldCode, JobStatus
@@ -139,6 +141,7 @@ class Lifecycle:
         elif (verdict := policy.on_exit(ad)) is None:
             self.queue.set_status(job, JobStatus.COMPLETED, now)
             ad.update(CompletionDate=int(now), CommittedTime=ad.integer("LastRemoteWallClockTime"))
+            _note_completion(job, usage)
             self.queue.log(
                 job, lambda: events.terminated(job.id, now, ad, usage.bytes_out, usage.bytes_in)
             )
@@ -213,9 +216,15 @@ class Lifecycle:
             self.queue.touch(job)
 
     def _wake(self, job: Job, now: float) -> None:
-        job.dormant = False
-        self.queue.place(job)
+        self.queue.wake(job)
         self.queue.log(job, lambda: events.submitted(job.id, now, self.address))
+
+
+def _note_completion(job: Job, usage: Usage) -> None:
+    """The machine's figure is finer, and ours has the transfers in it."""
+    cluster, whole = job.cluster, job.ad.integer("LastRemoteWallClockTime")
+    cluster.completions += 1
+    cluster.longest_run = max(cluster.longest_run, whole, ceil(min(whole + 1, usage.wall_seconds)))
 
 
 def _plausible(reported: float, job: Job, now: float) -> float:

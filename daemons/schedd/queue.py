@@ -8,6 +8,8 @@ from typing import NamedTuple
 from kuntur._job.states import JobId, JobStatus
 from kuntur.classad._ad import Ad
 
+_RUNS_TO_JUDGE_BY = 3
+
 
 @dataclass(eq=False, slots=True)
 class Cluster:
@@ -21,6 +23,14 @@ class Cluster:
     # Jobs that max_idle or max_materialize keeps out of the queue for now, in order.
     dormant: deque["Job"] = field(default_factory=deque)
     running: int = 0
+    # Of its jobs that have completed since the schedd started.
+    completions: int = 0
+    longest_run: int = 0
+
+    @property
+    def expected_seconds(self) -> int:
+        """The longest that one of its jobs is likely to run, or 0 if too few have shown that."""
+        return max(1, self.longest_run) if self.completions >= _RUNS_TO_JUDGE_BY else 0
 
 
 @dataclass(eq=False, slots=True)
@@ -71,8 +81,8 @@ class Queue:
         self.next_cluster = next_cluster
         self.clusters: dict[int, Cluster] = {}
         self.reservations: dict[int, Reservation] = {}
-        # By owner.
-        self.totals: defaultdict[str, Counter[JobStatus]] = defaultdict(Counter)
+        # How many jobs each owner has, dormant ones too.
+        self.sizes: Counter[str] = Counter()
         # Each is told of every change to a job, as it is made.
         self.observers: list[Callable[[Job], None]] = []
         self._changes = Changes()
@@ -101,11 +111,17 @@ class Queue:
     def place(self, job: Job) -> None:
         """Put a job in the queue, or in line for it. This alone records no change."""
         cluster = self.clusters.setdefault(job.cluster.id, job.cluster)
+        self.sizes[cluster.owner] += 1
         if job.dormant:
             cluster.dormant.append(job)
         else:
             cluster.jobs[job.id.proc] = job
             self._count(job, 1)
+
+    def wake(self, job: Job) -> None:
+        """Let in a job that has been taken out of its cluster's line."""
+        job.dormant = False
+        job.cluster.jobs[job.id.proc] = job
 
     def set_status(self, job: Job, status: JobStatus, now: float) -> None:
         self._count(job, -1)
@@ -123,6 +139,7 @@ class Queue:
         """Move a job to the history."""
         cluster = job.cluster
         self._count(job, -1)
+        self.sizes[cluster.owner] -= 1
         job.gone = True
         del cluster.jobs[job.id.proc]
         if not cluster.jobs and not cluster.dormant:
@@ -138,6 +155,5 @@ class Queue:
         return changes
 
     def _count(self, job: Job, change: int) -> None:
-        self.totals[job.cluster.owner][job.status] += change
         if job.status is JobStatus.RUNNING:
             job.cluster.running += change

@@ -14,6 +14,7 @@ from kuntur.daemons.schedd.journal import Journal
 from kuntur.daemons.schedd.queue import Job, Queue
 from kuntur.daemons.schedd.selection import Filter, in_turns, select
 from kuntur.daemons.schedd.store import Store
+from kuntur.daemons.schedd.waits import Waits, mentions_waits
 from kuntur.v1.common_pb2 import AdPage
 from kuntur.v1.schedd_pb2 import JobQuery, JobRef, Selection, WatchRequest
 
@@ -25,8 +26,9 @@ class _Watcher:
 
 
 class ReadingService:
-    def __init__(self, queue: Queue, store: Store, journal: Journal) -> None:
+    def __init__(self, queue: Queue, waits: Waits, store: Store, journal: Journal) -> None:
         self._queue = queue
+        self._waits = waits
         self._store = store
         self._journal = journal
         self._watchers: dict[int, set[_Watcher]] = {}
@@ -38,8 +40,15 @@ class ReadingService:
                 watcher.due.set()
 
     async def query(self, query: JobQuery, call: Call[JobQuery, AdPage]) -> None:
-        jobs = (await select(self._queue, query.selection))[: query.limit or None]
-        await self._send((_listed(job) for job in jobs if not job.gone), query.projection[:], call)
+        jobs = (await select(self._queue, self._waits, query.selection))[: query.limit or None]
+        names = query.projection[:]
+        explains = not names or mentions_waits(*names)
+        ads = (
+            _listed(job, self._waits.explained(job) if explains else job.ad)
+            for job in jobs
+            if not job.gone
+        )
+        await self._send(ads, names, call)
         # A job's absence is news too: it must be in the history by the time that it is missed.
         await self._journal.committed()
 
@@ -61,7 +70,7 @@ class ReadingService:
         for cluster in clusters:
             self._watchers.setdefault(cluster, set()).add(watcher)
         try:
-            jobs = await select(self._queue, selection)
+            jobs = await select(self._queue, self._waits, selection)
             await self._send((job.ad for job in jobs), names, call)
             await self.history(JobQuery(selection=selection, projection=names), call)
             await call.write(AdPage())
@@ -82,10 +91,10 @@ class ReadingService:
             await call.write(AdPage(ads=page))
 
 
-def _listed(job: Job) -> Ad:
+def _listed(job: Job, ad: Ad) -> Ad:
     """Listings need to know how many of the cluster are not done, but yet to enter the queue."""
     if not (waiting := job.cluster.dormant):
-        return job.ad
-    ad = job.ad.copy()
+        return ad
+    ad = ad.copy()
     ad.set("JobMaterializeNextProcId", waiting[0].id.proc)
     return ad

@@ -12,12 +12,13 @@ from kuntur._daemon.listening import bind, open_service
 from kuntur._daemon.logs import is_debugging
 from kuntur._execute.site import Site
 from kuntur._processes import tag_for
-from kuntur._rpc.feed import AdKey
 from kuntur._rpc.identity import Service
 from kuntur._rpc.server import Server
 from kuntur._transfer.files import UserFiles
-from kuntur.classad._ad import Ad
+from kuntur.daemons.schedd.accounts import Accounts
 from kuntur.daemons.schedd.advertiser import Advertiser
+from kuntur.daemons.schedd.advice import WATCHED_TYPES, Advice
+from kuntur.daemons.schedd.caps import Caps
 from kuntur.daemons.schedd.dispatcher import Dispatcher
 from kuntur.daemons.schedd.event_logs import EventLogs
 from kuntur.daemons.schedd.file_service import FileService
@@ -27,10 +28,12 @@ from kuntur.daemons.schedd.local import LocalUniverse
 from kuntur.daemons.schedd.policy import SitePolicy
 from kuntur.daemons.schedd.queue import Job
 from kuntur.daemons.schedd.reading_service import ReadingService
+from kuntur.daemons.schedd.reuse import Reuse
 from kuntur.daemons.schedd.selection import in_turns
 from kuntur.daemons.schedd.shapes import Shape, Shapes
 from kuntur.daemons.schedd.startd_service import StartdService, now
 from kuntur.daemons.schedd.store import Store
+from kuntur.daemons.schedd.waits import Waits
 from kuntur.daemons.schedd.writing_service import WritingService
 from kuntur.v1 import execution_pb2, schedd_pb2
 
@@ -61,27 +64,35 @@ class Schedd:
         queue, outbox = store.load()
         self._journal = journal = Journal(queue, store, EventLogs(UserFiles(), outbox))
         self._lifecycle = Lifecycle(queue, self._address)
-        self._shapes = Shapes(self._notice_shape)
+        self._shapes = shapes = Shapes(self._notice_shape)
+        self._advice = advice = Advice(name, shapes, time.time())
+        accounts = Accounts(time.monotonic, lambda account: advertiser.notice_account(account))
+        caps = Caps(accounts, lambda: daemon.settings)
+        self._collector = collector = CollectorLink(daemon, name, watch=WATCHED_TYPES)
+        collector.on_ad = lambda key, ad: advice.hear(key, ad, time.time())
+        self._advertiser = advertiser = Advertiser(
+            collector, accounts, caps, shapes, settings, self._address
+        )
+        daemon.on_reconfig.append(advertiser.notice_caps)
         self._dispatcher = dispatcher = Dispatcher(
             self._lifecycle,
-            self._shapes,
+            shapes,
+            caps,
+            Reuse(shapes, advice, caps),
             lambda ticket, when: server.verifier.ticket(ticket, name, when),
-            # The negotiator must see the demand fall before it hears that the match was taken.
-            lambda shape: self._advertiser.notice_shape(shape, urgent=True),
+            lambda claim, refusal: advertiser.tell_outcome(advice.mailbox, claim, refusal),
             now(),
         )
-        self._collector = CollectorLink(daemon, name, watch=["negotiator"])
-        self._collector.on_ad = self._notice_negotiator
-        self._advertiser = Advertiser(self._collector, queue, settings, self._address)
-        self._local = LocalUniverse(daemon, site, dispatcher, self._shapes, journal)
+        self._local = LocalUniverse(daemon, site, dispatcher, shapes, journal)
         self._files = FileService(dispatcher, settings)
-        reading = ReadingService(queue, store, journal)
-        writing = WritingService(daemon, self._lifecycle, store, journal)
+        waits = Waits(shapes, advice, caps)
+        reading = ReadingService(queue, waits, store, journal)
+        writing = WritingService(daemon, self._lifecycle, advice, waits, store, journal)
 
         for job in queue:
-            self._shapes.notice(job)
-            self._advertiser.notice(job)
-        parts = (self._shapes, dispatcher, self._advertiser, reading, self._files)
+            accounts.notice(job)
+            shapes.notice(job)
+        parts = (accounts, shapes, dispatcher, advertiser, reading, self._files)
         queue.observers += [self._notice, *(part.notice for part in parts)]
         journal.wake()
         server.add(
@@ -133,13 +144,8 @@ class Schedd:
         if shape.is_local:
             self._local.wake()
         else:
+            self._advice.notice_shape(shape)
             self._advertiser.notice_shape(shape, urgent=grew)
-
-    def _notice_negotiator(self, _key: AdKey, ad: Ad | None) -> None:
-        if ad is not None:
-            self._shapes.add_significant(
-                filter(None, ad.string("SignificantAttributes").split(","))
-            )
 
     async def _count_seconds(self) -> None:
         queue = self._lifecycle.queue

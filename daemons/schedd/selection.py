@@ -10,6 +10,7 @@ from kuntur._rpc.ads import parse_constraint
 from kuntur.classad._ad import Ad
 from kuntur.classad._limits import MAX_QUERY_STEPS, MAX_QUERY_STEPS_PER_AD, Meter
 from kuntur.daemons.schedd.queue import Job, Queue
+from kuntur.daemons.schedd.waits import Waits, mentions_waits
 from kuntur.v1.schedd_pb2 import Selection
 
 Item = TypeVar("Item")
@@ -50,12 +51,16 @@ class Filter:
         return passes
 
 
-async def select(queue: Queue, selection: Selection, *, dormant: bool = False) -> list[Job]:
+async def select(
+    queue: Queue, waits: Waits, selection: Selection, *, dormant: bool = False
+) -> list[Job]:
     """In order of id. By the time that they are used, some may be `gone`."""
     passes = Filter(selection.constraint)
     jobs = _named(queue, selection, dormant)
     if not selection.constraint:
         return jobs
+    if mentions_waits(selection.constraint):
+        return [job async for job in in_turns(jobs) if passes(waits.explained(job))]
     return [job async for job in in_turns(jobs) if passes(job.ad)]
 
 

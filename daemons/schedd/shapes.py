@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from kuntur._job.demand import ALWAYS_SIGNIFICANT
 from kuntur._job.states import JobId
+from kuntur._job.submitters import submitter_of
 from kuntur.classad._ad import Ad
 from kuntur.classad._matching import reach
 from kuntur.daemons.schedd.intake import LOCAL
@@ -23,10 +24,12 @@ class Shape:
         self.ad = Ad(texts)
         self.priority = self.ad.integer("JobPrio")
         self.is_local = self.ad.integer("JobUniverse") == LOCAL
-        self.submitter = "" if self.is_local else self.ad.string("User")
+        self.submitter = "" if self.is_local else submitter_of(self.ad)
         # Unlike its urgency, this never changes.
         self.seniority = -self.priority, founder, shape_id
         self.jobs: dict[JobId, Job] = {}
+        # Once checking it against a slot has taken too long, that is left to the negotiator.
+        self.is_costly = False
         # Jobs that have left stay in this heap until they reach its top.
         self._line: list[JobId] = []
 
@@ -52,7 +55,7 @@ class _Basis(NamedTuple):
 
 class Shapes:
     def __init__(self, on_change: Callable[[Shape, bool], None]) -> None:
-        """`on_change` is told of each shape that a job joins (True) or leaves (False)."""
+        """`on_change` is told of each shape that a job joins (True), leaves or changes in."""
         self.by_id: dict[str, Shape] = {}
         # Each in order of seniority. Local jobs have no submitter to match for, and are under "".
         self._lines: dict[str, list[Shape]] = {}
@@ -64,11 +67,19 @@ class Shapes:
     def line(self, submitter: str) -> Sequence[Shape]:
         return self._lines.get(submitter, ())
 
+    def of(self, job: Job) -> Shape | None:
+        return self._shape_of.get(job.id)
+
+    def has_others_than(self, submitter: str) -> bool:
+        return any(other not in ("", submitter) for other in self._lines)
+
     def notice(self, job: Job) -> None:
         old = self._shape_of.get(job.id)
         basis = self._basis(job) if job.is_runnable else None
         if old and (basis is None or basis.id != old.id):
             self._leave(job, old)
+        elif old:
+            self._on_change(old, False)
         if basis and job.id not in self._shape_of:
             self._join(job, basis)
         if job.gone and not job.cluster.jobs:
@@ -95,6 +106,8 @@ class Shapes:
         if not shape.jobs:
             line = self._lines[shape.submitter]
             del self.by_id[shape.id], line[bisect_left(line, shape.seniority, key=_SENIORITY)]
+            if not line:
+                del self._lines[shape.submitter]
         self._on_change(shape, False)
 
     def _basis(self, job: Job) -> _Basis:

@@ -12,18 +12,21 @@ from kuntur._config.knobs import ScheddSettings
 from kuntur._daemon.life import Daemon
 from kuntur._errors import KunturError
 from kuntur._job.states import JobStatus
-from kuntur._rpc.identity import Role
+from kuntur._rpc.identity import Identity, Role
 from kuntur._rpc.server import Call
 from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.actions import Action, Verdict
+from kuntur.daemons.schedd.advice import Advice
 from kuntur.daemons.schedd.history import queued_under
 from kuntur.daemons.schedd.intake import Intake, check_job, checked_edit, may_edit
 from kuntur.daemons.schedd.journal import Journal
 from kuntur.daemons.schedd.lifecycle import Lifecycle
+from kuntur.daemons.schedd.naming import ACCOUNT_ATTRIBUTES, Naming
 from kuntur.daemons.schedd.policy import SitePolicy
 from kuntur.daemons.schedd.queue import Job, Reservation
 from kuntur.daemons.schedd.selection import in_turns, select
 from kuntur.daemons.schedd.store import Store
+from kuntur.daemons.schedd.waits import Waits
 from kuntur.v1.schedd_pb2 import (
     ActPage,
     ActRequest,
@@ -54,11 +57,19 @@ _ALREADY = {(Action.HOLD, JobStatus.HELD), (Action.REMOVE, JobStatus.REMOVED)}
 
 class WritingService:
     def __init__(
-        self, daemon: Daemon[ScheddSettings], lifecycle: Lifecycle, store: Store, journal: Journal
+        self,
+        daemon: Daemon[ScheddSettings],
+        lifecycle: Lifecycle,
+        advice: Advice,
+        waits: Waits,
+        store: Store,
+        journal: Journal,
     ) -> None:
         self._daemon = daemon
         self._lifecycle = lifecycle
         self._queue = lifecycle.queue
+        self._advice = advice
+        self._waits = waits
         self._store = store
         self._journal = journal
 
@@ -77,12 +88,13 @@ class WritingService:
         intake = None
         warnings: dict[str, None] = {}
         site = SitePolicy(self._daemon.settings, self._daemon.config)
+        naming = self._naming(call.caller)
         while page := await call.read():
             intake = intake or Intake(
                 call.caller.name, page.submit_key, self._daemon.settings, time.time()
             )
             async for job in in_turns(intake.add(page)):
-                warnings |= dict.fromkeys(site.check_submit(job.ad))
+                warnings |= dict.fromkeys([*naming.check(job, job.ad), *site.check_submit(job.ad)])
             if page.last:
                 # A client that goes away now must not leave half of its jobs queued.
                 sizes = await asyncio.shield(self._enqueue(intake))
@@ -112,8 +124,11 @@ class WritingService:
         texts = checked_edit(request.set)
         jobs = await self._chosen(request.selection, dormant=True)
         site = SitePolicy(self._daemon.settings, self._daemon.config)
+        naming, renames = self._naming(call.caller), any(map(Ad(texts).text, ACCOUNT_ATTRIBUTES))
         async for job in in_turns(jobs):
             check_job(edited := Ad(texts, job.ad), job.id, texts)
+            if renames and _may_change(call.caller, job):
+                naming.check(job, edited)
             for warning in site.check_submit(edited):
                 log.debug("edited against advice", job=job.id, advice=warning)
 
@@ -132,6 +147,7 @@ class WritingService:
         async with self._journal.all_or_nothing:
             reservations = [self._queue.reservations.get(cluster.id) for cluster, _ in drafts]
             if all(each and (each.owner, each.submit_key) == ours for each in reservations):
+                self._check_room(intake.owner, sum(len(jobs) for _, jobs in drafts))
                 for cluster, jobs in drafts:
                     self._queue.open_cluster(cluster)
                     async for job in in_turns(jobs):
@@ -146,21 +162,35 @@ class WritingService:
             remedy="submit again",
         )
 
+    def _check_room(self, owner: str, more: int) -> None:
+        queued, most = self._queue.sizes[owner], self._daemon.settings.max_jobs_per_owner
+        if queued + more > most:
+            raise KunturError(
+                f"nothing was queued, as one owner may have {most} jobs in the queue, and "
+                f"{owner} has {queued} and submits {more}",
+                remedy="submit fewer, wait for some to leave, or raise MAX_JOBS_PER_OWNER",
+            )
+
+    def _naming(self, caller: Identity) -> Naming:
+        return Naming(caller, self._daemon.config, self._advice.guidance.group_names)
+
     async def _chosen(self, selection: Selection, *, dormant: bool) -> list[Job]:
         if not (selection.ids or selection.owners or selection.constraint):
             raise KunturError("no jobs are named", remedy='to mean all, give the constraint "true"')
-        return await select(self._queue, selection, dormant=dormant)
+        return await select(self._queue, self._waits, selection, dormant=dormant)
 
     async def _apply(
         self, jobs: list[Job], change: Callable[[Job], Outcome], call: Call[Any, ActPage]
     ) -> None:
-        is_admin = Role.ADMIN in call.caller.roles
         results = []
         async for job in in_turns(jobs):
             if not job.gone:
-                allowed = is_admin or job.cluster.owner == call.caller.name
-                outcome = change(job) if allowed else ActResult.NOT_YOURS
+                outcome = change(job) if _may_change(call.caller, job) else ActResult.NOT_YOURS
                 results.append(ActResult(**job.id._asdict(), outcome=outcome))
         await self._journal.committed()
         for start in range(0, len(results), _RESULTS_PER_PAGE):
             await call.write(ActPage(results=results[start : start + _RESULTS_PER_PAGE]))
+
+
+def _may_change(caller: Identity, job: Job) -> bool:
+    return Role.ADMIN in caller.roles or job.cluster.owner == caller.name

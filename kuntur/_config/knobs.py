@@ -147,6 +147,15 @@ class ScheddSettings(DaemonSettings):
         "300", "Seconds that a job runs on without its schedd, unless it sets `job_lease_duration`."
     )
     max_jobs_per_submission: Count = knob("1000000", "The most jobs that one submit may queue.")
+    max_jobs_per_owner: Count = knob(
+        "2000000",
+        "The most jobs that one owner may have in the queue, with those that `max_idle` or "
+        "`max_materialize` keeps back.",
+    )
+    max_jobs_running: Amount | None = knob(
+        "", "The most jobs that this schedd runs on slots at once. Empty means no cap."
+    )
+    max_jobs_running_per_owner: Amount | None = knob("", "Likewise, of each owner's.")
     max_concurrent_uploads: Count = knob("8", "How many jobs' inputs are sent at once.", fixed=True)
     max_concurrent_downloads: Count = knob(
         "8", "How many jobs' outputs are received at once.", fixed=True
@@ -223,6 +232,9 @@ class StartdSettings(DaemonSettings):
         "The Unix time at which this machine goes away. It starts no job that says it needs "
         "longer, and leaves the pool just before.",
         fixed=True,
+    )
+    black_hole_rest: Seconds = knob(
+        "600", "How long a machine that fails jobs takes none. A relapse doubles it, up to 16-fold."
     )
     slot_weight: Expression = knob("Cpus", "What holding a slot counts as, in shares and quotas.")
     start: Expression = knob("True", "Whether a slot starts a job. In these, the job is `TARGET`.")

@@ -143,7 +143,8 @@ class _Stream(Conversation[Notice, Report]):
         self._heartbeat: asyncio.TimerHandle | None = None
         self._heartbeat_seconds = HEARTBEAT_SECONDS
         self._feed = Feed(self._describe)
-        for key in link.published:
+        # Nothing may be matched before the negotiator knows what every submitter holds.
+        for key in sorted(link.published, key=lambda key: key.type == "demand"):
             self._feed.mark(key)
 
     def mark(self, key: AdKey, urgent: bool) -> None:

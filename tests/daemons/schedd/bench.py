@@ -6,16 +6,25 @@ from pathlib import Path
 from kuntur._config.knobs import ScheddSettings
 from kuntur._config.reader import read_config
 from kuntur._config.settings import load_settings
+from kuntur._job.concurrency import limits_of
 from kuntur._job.resources import Resources
 from kuntur._job.states import JobId
+from kuntur._job.waiting import WAIT_TYPE, Guidance, Wait
 from kuntur._rpc.ads import to_wire
+from kuntur._rpc.feed import AdKey
 from kuntur._rpc.tokens import Ticket
+from kuntur.classad._ad import Ad
+from kuntur.daemons.schedd.accounts import Accounts
 from kuntur.daemons.schedd.actions import Verdict
+from kuntur.daemons.schedd.advice import Advice
+from kuntur.daemons.schedd.caps import Caps
 from kuntur.daemons.schedd.dispatcher import Dispatcher, Now
 from kuntur.daemons.schedd.intake import Intake
 from kuntur.daemons.schedd.lifecycle import Lifecycle
 from kuntur.daemons.schedd.queue import Queue, Reservation
+from kuntur.daemons.schedd.reuse import Reuse
 from kuntur.daemons.schedd.shapes import Shapes
+from kuntur.daemons.schedd.waits import Waits
 from kuntur.v1.execution_pb2 import Ended, Offer, StartdHello, StartdReport, Started
 from kuntur.v1.schedd_pb2 import SubmitPage
 from tests.daemons.ads import job_ad, slot_ad
@@ -31,31 +40,49 @@ SETTINGS, _ = configured()
 
 
 class Bench:
-    def __init__(self, queue=None, time=0):
+    def __init__(self, queue=None, time=0, **knobs):
         self.time = time
+        self.settings = configured(**knobs)[0] if knobs else SETTINGS
         self.queue = queue or Queue("q", 1)
         self.lifecycle = Lifecycle(self.queue, "127.0.0.1:1")
-        self.shapes = Shapes(lambda _shape, _grew: None)
+        self.shapes = Shapes(self._notice_shape)
+        self.advice = Advice("schedd", self.shapes, time)
+        self.accounts = Accounts(lambda: self.time, self._notice_account)
+        self.caps = Caps(self.accounts, lambda: self.settings)
+        self.waits = Waits(self.shapes, self.advice, self.caps)
+        self.outcomes = []
         self.dispatcher = Dispatcher(
             self.lifecycle,
             self.shapes,
+            self.caps,
+            Reuse(self.shapes, self.advice, self.caps),
             lambda text, _now: Ticket(*json.loads(text)),
-            lambda _shape: None,
+            self._notice_outcome,
             self.now,
         )
         for job in self.queue:
+            self.accounts.notice(job)
             self.shapes.notice(job)
-        self.queue.observers += [self.shapes.notice, self.dispatcher.notice]
+        self.queue.observers += [self.accounts.notice, self.shapes.notice, self.dispatcher.notice]
+
+    def _notice_shape(self, shape, _grew):
+        self.advice.notice_shape(shape)
+
+    def _notice_account(self, _account):
+        pass
+
+    def _notice_outcome(self, claim, refusal):
+        self.outcomes.append((claim, refusal))
 
     @property
     def now(self):
         return Now(self.time, self.time)
 
-    def submit(self, *procs, **common):
+    def submit(self, *procs, owner="ada", **common):
         """Each of `procs` has the attributes of one job. With none, there is one job."""
-        cluster_id = self.queue.reserve(Reservation("ada", "key", self.time))
-        intake = Intake("ada", "key", SETTINGS, self.time)
-        common = job_ad(**{"UserLog": '"/log"'} | common).texts()
+        cluster_id = self.queue.reserve(Reservation(owner, "key", self.time))
+        intake = Intake(owner, "key", SETTINGS, self.time)
+        common = job_ad(**{"UserLog": '"/log"', "User": f'"{owner}@here"'} | common).texts()
         own = [to_wire({name: str(text) for name, text in each.items()}) for each in procs or [{}]]
         list(intake.add(SubmitPage(cluster=cluster_id, common=to_wire(common), procs=own)))
         [(cluster, jobs)] = intake.finish()
@@ -66,6 +93,24 @@ class Bench:
 
     def act(self, job, action):
         return self.lifecycle.act(job, Verdict(action, "a reason"), self.time)
+
+    def edit(self, job, **texts):
+        job.ad.update_texts(texts)
+        self.queue.touch(job)
+
+    def holdings(self, submitter="ada@here"):
+        account = self.accounts.by_submitter[submitter]
+        return account.holdings("epoch", self.caps.allowed(account), self.time)
+
+    def guide(self, **sets):
+        guidance = Guidance(**{name: frozenset(names) for name, names in sets.items()})
+        ad = Ad.of(Mailbox="negotiator/n", **guidance.attributes())
+        self.advice.hear(AdKey("negotiator", "n"), ad, self.time)
+
+    def judge(self, job, cause, schedd="schedd"):
+        """Give the job's shape a verdict, or with no cause take it away."""
+        ad = Ad.of(**Wait(cause, "a verdict", 7).attributes()) if cause else None
+        self.advice.hear(AdKey(WAIT_TYPE, f"{schedd}#{self.shapes.of(job).id}"), ad, self.time)
 
     def pass_time(self, seconds):
         self.time += seconds
@@ -105,17 +150,18 @@ class Startd:
     def report(self, **report):
         self.bench.dispatcher.hear(self.host, StartdReport(**report), self.bench.now)
 
-    def offer(self, job, claim="claim", ticket_for=None):
-        [shape] = [shape for shape in self.bench.all_shapes() if job.id in shape.jobs]
+    def offer(self, job, claim="claim", ticket_for=None, weight=1.0):
+        shape, limits = self.bench.shapes.of(job), limits_of(job.ad, slot_ad())
         size = Resources.wanted_by(job.ad, slot_ad())
         startd = f"startd/{ticket_for or self.name}"
-        ticket = Ticket(startd, f"slot1@{self.name}", shape.submitter, shape.id, size, 1.0, {})
+        name = f"slot1@{self.name}"
+        ticket = Ticket(startd, name, shape.submitter, shape.id, size, weight, limits)
         slot = to_wire(slot_ad(PartitionableSlot="false", DynamicSlot="true", **size).texts())
         self.report(offer=Offer(claim=claim, ticket=json.dumps(ticket), slot=slot))
 
-    def run(self, job):
+    def run(self, job, **offer):
         """Claim a slot for the job, start it, and return its attempt."""
-        self.offer(job)
+        self.offer(job, **offer)
         attempt = self.take()["activate"].activate.attempt
         assert JobId(attempt.cluster, attempt.proc) == job.id
         self.report(started=Started(attempt=attempt))

@@ -19,6 +19,9 @@ from tests.daemons.schedd.bench import Bench
         ({"Rank": "1 +"}, "in Rank of job 1.1"),
         ({"a\nb": 1}, "attribute named"),
         ({"Big": '"' + "x" * 2**20 + '"'}, "the limit is"),
+        ({"ConcurrencyLimits": '"db:0"'}, "in job 1.1, 'db:0' is not a concurrency limit"),
+        ({"ConcurrencyLimits": 3}, "not a string"),
+        ({"ConcurrencyLimits": '"db"', "JobUniverse": 12}, "local universe"),
         ({"Fuse": 1, **BOMB}, "steps to evaluate"),
     ],
 )

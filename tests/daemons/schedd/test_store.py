@@ -23,7 +23,7 @@ def commit(store, bench, entries=()):
 def picture(queue):
     jobs = [job for each in queue.clusters.values() for job in (*each.jobs.values(), *each.dormant)]
     return (
-        (queue.id, queue.next_cluster, queue.reservations, +queue.totals["ada"]),
+        (queue.id, queue.next_cluster, queue.reservations, +queue.sizes),
         [(j.id, j.status, j.attempt, j.host, j.dormant, j.ad.texts()) for j in jobs],
     )
 
