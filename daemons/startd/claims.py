@@ -14,6 +14,7 @@ from kuntur._daemon.life import Daemon
 from kuntur._execute.run import Run
 from kuntur._execute.site import Site
 from kuntur._files import replace_file
+from kuntur._job.black_holes import avoided_by, has_succeeded
 from kuntur._rpc.ads import from_wire, to_wire
 from kuntur._rpc.identity import Service
 from kuntur.classad._ad import Ad
@@ -24,7 +25,7 @@ from kuntur.daemons.startd.slot import Slot, Tenant
 from kuntur.daemons.startd.slot_ads import assign
 from kuntur.daemons.startd.states import Effect, Event, State
 from kuntur.v1.collector_pb2 import Mail, MatchOutcome
-from kuntur.v1.execution_pb2 import Activate, Ended, Offer, Order, StartdReport
+from kuntur.v1.execution_pb2 import Activate, Ended, Offer, Order, Rest, StartdReport
 
 log = structlog.get_logger()
 
@@ -90,7 +91,10 @@ class Claims:
             return
         self._proposers[match.id] = mail.sender
         offer = Offer(
-            claim=match.id, ticket=match.ticket, slot=to_wire(self._machine.ad(slot).texts())
+            claim=match.id,
+            ticket=match.ticket,
+            slot=to_wire(self._machine.ad(slot).texts()),
+            last_resort=self.name in avoided_by(job),
         )
         self._link_to(match.schedd, match.schedd_address).report(StartdReport(offer=offer))
         self._shell.settle()
@@ -124,6 +128,8 @@ class Claims:
                     if slot.job and run and self._runs.get(slot.job) is run:
                         event = Event.KILL if order.stop.fast else Event.VACATE
                         machine.step(slot, event, "its schedd stopped the job", now)
+            case "rest":
+                self._rest(link, order.rest, now)
             case "acknowledge":
                 link.unacknowledged.pop(key_of(order.acknowledge), None)
                 self._unsettled.discard(key_of(order.acknowledge))
@@ -162,6 +168,15 @@ class Claims:
         else:
             self._orders[slot] = link, order
 
+    def _rest(self, link: ScheddLink, order: Rest, now: float) -> None:
+        try:
+            self._machine.rest(order.reason, order.user, now)
+        except Refusal as refusal:
+            log.info("not resting", schedd=link.name, though=order.reason, because=str(refusal))
+        else:
+            seconds = round(self._machine.rests.until - now)
+            log.warning("resting", schedd=link.name, seconds=seconds, because=order.reason)
+
     def _start(self, link: ScheddLink, order: Activate, slot: Slot, job: Tenant) -> None:
         ad = self._machine.ad(slot)
         assign(ad, job.units)
@@ -180,6 +195,10 @@ class Claims:
 
         claim = slot.claim
         ended = await run.result(on_delay=partial(free_slot, "its schedd is out of reach"))
+        if ended.interruption:
+            ended.by_accident = slot.job is job and slot.state is State.BUSY
+        elif has_succeeded(job.ad, ended):
+            self._machine.rests.note_success(job.ad.string("User"), time.time())
         free_slot(ended.interruption)
         if claim and slot.claim is claim and slot.state is State.IDLE:
             ended.open_claim = claim.id

@@ -102,7 +102,7 @@ class Departure:
                 verb = "restarted" if instruction.shut_down.restart else "shut down"
                 return Eviction(instruction.manner, f"the startd was {verb} {by}")
             case "cancel_drain":
-                if self._machine.drain is None:
+                if not self._machine.drain and not self._machine.rests.current:
                     raise Refusal("the machine is not draining")
                 return None
         raise Refusal("this startd is too old for that instruction")
@@ -111,6 +111,7 @@ class Departure:
         self, instruction: Instruction, wish: Eviction | None, slots: list[Slot], now: float
     ) -> None:
         if wish is None:
+            self._machine.rests.cancel()
             self._cancel_drain(now)
         elif instruction.HasField("vacate"):
             for slot in slots:

@@ -12,6 +12,7 @@ from kuntur._text import printable
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import expression
 from kuntur.daemons.startd.policy import Policy
+from kuntur.daemons.startd.rests import Rests
 from kuntur.daemons.startd.slot import Claim, Eviction, Kind, Slot, Tenant, Units
 from kuntur.daemons.startd.slot_ads import Conditions, slot_ad
 from kuntur.daemons.startd.states import TABLE, Effect, Event, State
@@ -49,6 +50,7 @@ class Machine:
         self.conditions = conditions
         self.drain: Eviction | None = None
         self.shutdown: Eviction | None = None
+        self.rests = Rests()
         self.claimed: dict[str, Slot] = {}
         # Runs whose results no schedd has acknowledged. One can outlast its slot's claim.
         self.unsettled_runs = 0
@@ -66,14 +68,14 @@ class Machine:
 
     @property
     def closures(self) -> list[Eviction]:
-        return [wish for wish in (self.shutdown, self.drain) if wish]
+        return [wish for wish in (self.shutdown, self.drain, self.rests.current) if wish]
 
     @property
     def is_empty(self) -> bool:
         return not self.claimed and not self.unsettled_runs
 
     def ad(self, slot: Slot) -> Ad:
-        return slot_ad(slot, self.conditions, self._claimed_cpus, self.drain)
+        return slot_ad(slot, self.conditions, self._claimed_cpus, self.drain, self.rests)
 
     def take_transitions(self) -> list[Transition]:
         transitions, self._transitions = self._transitions, []
@@ -167,6 +169,17 @@ class Machine:
         else:
             self.close_claim(slot, wish.reason, now)
 
+    def rest(self, reason: str, user: str, now: float) -> None:
+        """Take no job for a while, unless it is only this user's jobs that fail here."""
+        if self.rests.current:
+            raise Refusal("it is resting already")
+        running = {slot.job.ad.string("User") for slot in self.claimed.values() if slot.job}
+        if others := (running | self.rests.satisfied_users(now)) - {user}:
+            raise Refusal(f"the jobs of {min(others)} do well here")
+        self.rests.begin(reason, self.policy.rest_seconds, now)
+        self._restated += self
+        self.review_all(now)
+
     def resize(self, sizes: list[Resources]) -> bool:
         """Resize every slot, or none if one could then give out what another's job still has."""
         changes = list(zip(self.roots, sizes, strict=True))
@@ -198,11 +211,12 @@ class Machine:
                     self._move(root, Event.LAST_JOB_GOES, "no slot is claimed", now)
 
     def review_all(self, now: float) -> None:
+        self.rests.expire(now)
         for slot in self:
             self.review(slot, now)
 
     def next_deadline(self, now: float) -> float:
-        times = []
+        times = [self.rests.until] if self.rests.current else []
         for slot in self.claimed.values():
             if slot.state in (State.RETIRING, State.SUSPENDED, State.VACATING):
                 times.append(self.policy.deadline(slot, self.ad(slot), self.closures, now))

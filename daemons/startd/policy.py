@@ -57,6 +57,7 @@ class Policy:
     def __init__(self, settings: StartdSettings, complain: Callable[[str], None]) -> None:
         self.attributes = {name: getattr(settings, term.knob) for name, term in _TERMS.items()}
         self.worklife = settings.claim_worklife
+        self.rest_seconds = settings.black_hole_rest
         self._hold_details = settings.want_hold_reason, settings.want_hold_subcode
         self._complain = complain
         self._complained: set[str] = set()
@@ -87,7 +88,7 @@ class Policy:
     def decide(
         self, slot: Slot, ad: Ad, closures: list[Eviction], machine_is_empty: bool, now: float
     ) -> Decision | None:
-        """`closures` are the drain and the shutdown, if any, which apply to every slot."""
+        """`closures` are the shutdown, drain and rest, if any, which apply to every slot."""
         closed = closures[0].reason if closures else ""
         match slot.state:
             case State.OWNER | State.UNCLAIMED if closed:
@@ -97,7 +98,7 @@ class Policy:
             case State.UNCLAIMED if self.holds("IS_OWNER", ad):
                 return Event.OWNER_RETURNS, self._because("IS_OWNER", True)
             case State.DRAINING | State.DRAINED if not closed:
-                return Event.UNDRAIN, "the drain is over"
+                return Event.UNDRAIN, "the drain or rest is over"
             case State.DRAINING if machine_is_empty:
                 return Event.LAST_JOB_GOES, "no slot is claimed"
             case State.MATCHED | State.IDLE:

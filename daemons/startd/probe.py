@@ -24,6 +24,7 @@ _STRUCTURAL = frozenset(
     """
     mytype machineresources partitionableslot dynamicslot draining drainreason remoteuser
     remoteowner remotesubmitter accountinggroup parentslotname currentrank preemptingdemand
+    resting restreason restuntil
     """.split()  # noqa: SIM905
 )
 

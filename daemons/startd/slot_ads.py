@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from kuntur._job.resources import available
 from kuntur.classad._ad import Ad
+from kuntur.daemons.startd.rests import Rests
 from kuntur.daemons.startd.slot import Eviction, Kind, Slot, Units
 
 
@@ -16,7 +17,9 @@ class Conditions(NamedTuple):
     job_load: float = 0.0
 
 
-def slot_ad(slot: Slot, conditions: Conditions, claimed_cpus: int, drain: Eviction | None) -> Ad:
+def slot_ad(
+    slot: Slot, conditions: Conditions, claimed_cpus: int, drain: Eviction | None, rests: Rests
+) -> Ad:
     state, activity = slot.state.value
     cpus = slot.resources["Cpus"]
     ours = conditions.job_load * (cpus if slot.claim else slot.carved.get("Cpus", 0))
@@ -34,6 +37,7 @@ def slot_ad(slot: Slot, conditions: Conditions, claimed_cpus: int, drain: Evicti
         CondorLoadAvg=round(ours, 2),
         # The owner's processes may be on any core, so each slot sees as many as it could hold.
         LoadAvg=round(ours + min(conditions.owner_load, cpus), 2),
+        **rests.attributes(),
         **slot.free,
         **slot.resources.attributes("TotalSlot{}"),
     )

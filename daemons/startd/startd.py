@@ -139,7 +139,7 @@ class Startd:
                 # These complain if they are faulty.
                 machine.policy.number("Start", ad)
                 machine.policy.check_weight(ad)
-            self._told[slot] = ad.evaluate("Start"), from_cron, machine.drain
+            self._told[slot] = ad.evaluate("Start"), from_cron, machine.closures
             if self._told[slot] != told.get(slot):
                 self._publish(slot)
 

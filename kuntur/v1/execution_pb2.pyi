@@ -159,8 +159,11 @@ class Offer(_message.Message):
     CLAIM_FIELD_NUMBER: _builtins.int
     TICKET_FIELD_NUMBER: _builtins.int
     SLOT_FIELD_NUMBER: _builtins.int
+    LAST_RESORT_FIELD_NUMBER: _builtins.int
     claim: _builtins.str
     ticket: _builtins.str
+    last_resort: _builtins.bool
+    """The demand listed this startd in AvoidStartds, so no other machine could run its jobs."""
     @_builtins.property
     def slot(self) -> _common_pb2.Ad: ...
     def __init__(
@@ -169,10 +172,11 @@ class Offer(_message.Message):
         claim: _builtins.str = ...,
         ticket: _builtins.str = ...,
         slot: _common_pb2.Ad | None = ...,
+        last_resort: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["slot", b"slot"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["claim", b"claim", "slot", b"slot", "ticket", b"ticket"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["claim", b"claim", "last_resort", b"last_resort", "slot", b"slot", "ticket", b"ticket"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -319,10 +323,13 @@ class Ended(_message.Message):
     INTERRUPTION_FIELD_NUMBER: _builtins.int
     USAGE_FIELD_NUMBER: _builtins.int
     OPEN_CLAIM_FIELD_NUMBER: _builtins.int
+    BY_ACCIDENT_FIELD_NUMBER: _builtins.int
     interruption: _builtins.str
     """With neither of those, why the job should run again."""
     open_claim: _builtins.str
     """Set if the claim would take another job. The schedd answers with Activate or Release."""
+    by_accident: _builtins.bool
+    """The interruption was neither an eviction nor a refusal: something went wrong."""
     @_builtins.property
     def attempt(self) -> Global___Attempt: ...
     @_builtins.property
@@ -344,10 +351,11 @@ class Ended(_message.Message):
         interruption: _builtins.str = ...,
         usage: Global___Usage | None = ...,
         open_claim: _builtins.str = ...,
+        by_accident: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "exit", b"exit", "hold", b"hold", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "exit", b"exit", "hold", b"hold", "interruption", b"interruption", "open_claim", b"open_claim", "usage", b"usage"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "by_accident", b"by_accident", "exit", b"exit", "hold", b"hold", "interruption", b"interruption", "open_claim", b"open_claim", "usage", b"usage"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -467,15 +475,19 @@ class Rest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     REASON_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
     reason: _builtins.str
+    user: _builtins.str
+    """Whose jobs those are. The startd goes on if anyone else's are doing well."""
     def __init__(
         self,
         *,
         reason: _builtins.str = ...,
+        user: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

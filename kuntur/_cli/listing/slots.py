@@ -7,14 +7,17 @@ from kuntur._cli.listing.table import (
     MISSING,
     Column,
     age_column,
+    duration,
     number_column,
     shown,
     text_column,
     totals,
 )
+from kuntur._text import printable
 from kuntur.classad._ad import Ad
 
 STATE_ATTRIBUTES = ("Arch", "OpSys", "State", "Activity")
+REST_ATTRIBUTES = ("Name", "Resting", "RestReason", "RestUntil")
 
 _STATE_HEADINGS = (
     *("Total", "Owner", "Claimed", "Unclaimed", "Matched", "Preempting"),
@@ -50,12 +53,30 @@ def slot_columns(now: float) -> list[Column[Ad]]:
         _NAME,
         _OPSYS,
         _ARCH,
-        text_column("State", "State", 9),
+        Column("State", _state, "State Resting", 9),
         text_column("Activity", "Activity"),
         _LOAD,
         number_column("Mem", "Memory", 4),
         age_column("ActvtyTime", "EnteredCurrentActivity", now),
     ]
+
+
+def _state(slot: Ad) -> str:
+    state = shown(slot, "State")
+    return "Resting" if state == "Drained" and slot.is_true("Resting") else state
+
+
+def rests(slots: Iterable[Ad], now: float) -> Iterator[str]:
+    """A note on each startd that is resting."""
+    resting = {
+        slot.string("Name").partition("@")[2]: slot for slot in slots if slot.is_true("Resting")
+    }
+    for startd, slot in resting.items():
+        left = duration(slot.integer("RestUntil") - int(now))
+        note = f"{startd} is resting for another {left}: {shown(slot, 'RestReason')}"
+        yield f"\n{printable(note)}\n"
+    if resting:
+        yield "\n`kuntur drain -cancel NAME` ends a rest.\n"
 
 
 def platform(slot: Ad) -> str:

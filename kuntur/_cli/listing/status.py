@@ -111,7 +111,7 @@ _SLOT_FILTERS = {
 class _Layout(NamedTuple):
     columns: Sequence[Column[Ad]]
     totals: Callable[[Sequence[Ad]], Iterator[str]] | None = None
-    # What the totals read beyond the columns.
+    # What the totals and notes read beyond the columns.
     counted: Sequence[str] = ()
 
 
@@ -173,7 +173,9 @@ def _constraint(arguments: Arguments) -> str:
 def table_view(ad_type: str, arguments: Arguments, now: float) -> View:
     columns = slots.CLAIMED_COLUMNS if arguments.has("claimed") else slots.slot_columns(now)
     layout = {
-        _SLOT: _Layout(columns, slots.state_totals, slots.STATE_ATTRIBUTES),
+        _SLOT: _Layout(
+            columns, slots.state_totals, (*slots.STATE_ATTRIBUTES, *slots.REST_ATTRIBUTES)
+        ),
         "scheduler": _Layout(
             daemons.job_count_columns(daemons.SCHEDD_COUNTS), daemons.schedd_totals
         ),
@@ -195,6 +197,8 @@ def table_view(ad_type: str, arguments: Arguments, now: float) -> View:
             yield from layout.totals(ads)
         elif only_totals:
             yield from daemons.type_totals(ads)
+        if ad_type == _SLOT and not only_totals:
+            yield from slots.rests(ads, now)
 
     return View([*attributes_read(layout.columns), *layout.counted], write)
 
@@ -202,7 +206,8 @@ def table_view(ad_type: str, arguments: Arguments, now: float) -> View:
 def _compact(arguments: Arguments, collector: CollectorClient, found: list[Ad]) -> Iterator[str]:
     """The machines of the slots that were found, each with all of its slots."""
     places = {slots.machine_name(slot): place for place, slot in reversed(list(enumerate(found)))}
-    every = collector.query(_SLOT, "", attributes_read(slots.MACHINE_COLUMNS))
+    wanted = [*attributes_read(slots.MACHINE_COLUMNS), *slots.REST_ATTRIBUTES]
+    every = collector.query(_SLOT, "", wanted)
     theirs = [slot for slot in every if slots.machine_name(slot) in places]
     theirs.sort(key=lambda slot: places[slots.machine_name(slot)])
     if not theirs:
@@ -211,3 +216,5 @@ def _compact(arguments: Arguments, collector: CollectorClient, found: list[Ad]) 
         machines = slots.machines(theirs)
         yield from spaced(table(slots.MACHINE_COLUMNS, machines, screen_width(arguments)))
     yield from slots.state_totals(theirs, slots.short_platform)
+    if not arguments.has("totals"):
+        yield from slots.rests(theirs, time.time())

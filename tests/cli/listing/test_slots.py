@@ -43,6 +43,16 @@ slot1_1@node1.example.org LINUX      X86_64 Claimed   Busy      1.000  128  0+00
     )
 
 
+def test_a_resting_machine_is_named_once_with_its_reason():
+    rest = {"Resting": True, "RestReason": "it fails\x1b[2J jobs", "RestUntil": NOW + 90}
+    ads = [sample("partitionable-slot", State="Drained", **rest), sample("dynamic-slot", **rest)]
+    lines = shown("machine", ads).splitlines()
+    assert [line.split()[3] for line in lines[2:4]] == ["Resting", "Claimed"]
+    [note] = [line for line in lines if "is resting" in line]
+    assert note.startswith("node1.example.org is resting for another 0+00:01:30: it fails")
+    assert "\x1b" not in note and "drain -cancel" in lines[-1]
+
+
 def test_totals_by_platform_and_state():
     states = [("Owner", "Idle"), ("Drained", "Idle"), ("Backfill", "Busy"), ("Backfill", "Idle")]
     ads = [Ad.of(Arch="aarch64", OpSys="LINUX", State=a, Activity=b) for a, b in states]

@@ -40,6 +40,14 @@ def test_a_drain_says_what_it_will_evict_and_when(start, manner, seconds, state)
         assert (job.evicted_in_seconds if job.HasField("evicted_in_seconds") else None) == seconds
 
 
+def test_cancelling_a_drain_ends_a_rest_and_forgets_it(start):
+    node = start()
+    node.machine.rest("it fails jobs", "ada@here", 0)
+    assert (node.obey(cancel_drain={}).refusal, node.root.state) == ("", State.UNCLAIMED)
+    node.machine.rest("it fails jobs", "ada@here", 0)
+    assert node.machine.next_deadline(0) == 600
+
+
 def test_a_drain_holds_across_restarts_until_it_is_cancelled(start):
     start().obey(drain={"reason": "new disks"})
     node = start()
