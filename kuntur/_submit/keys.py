@@ -44,6 +44,11 @@ SUPPORTED: dict[str, tuple[str, ...]] = {
     "requirements": (),
     "rank": ("preferences",),
     "priority": ("prio", "jobprio"),
+    "accounting_group": (),
+    "accounting_group_user": ("acctgroupuser",),
+    "nice_user": (),
+    "concurrency_limits": (),
+    "concurrency_limits_expr": (),
     "batch_name": ("jobbatchname",),
     "description": ("jobdescription",),
     "notification": ("jobnotification",),
@@ -104,12 +109,6 @@ UNSUPPORTED = (
         "deferral_time cron_minute cron_hour cron_day_of_month cron_month cron_day_of_week",
         "jobs cannot be deferred",
         "write hold = true and periodic_release = time() >= WHEN, or submit from cron",
-    ),
-    Unsupported(
-        _REFUSED,
-        "concurrency_limits concurrency_limits_expr",
-        "concurrency limits are not enforced",
-        "use max_materialize to limit how many jobs of a cluster run at once",
     ),
     Unsupported(
         _REFUSED,
@@ -222,10 +221,7 @@ UNSUPPORTED = (
     ),
     Unsupported(_IGNORED, "notify_user email_attributes", "no mail is sent"),
     Unsupported(
-        _IGNORED,
-        "accounting_group accounting_group_user nice_user project_name",
-        "a job counts toward its owner's share",
-        already=_OFF,
+        _IGNORED, "project_name", "usage is not counted by project", "use accounting_group"
     ),
     Unsupported(
         _IGNORED, "request_cpu request_cores", "it is not a key", "did you mean request_cpus?"
@@ -287,7 +283,7 @@ UNSUPPORTED = (
 
 # Older submit files ask for these as `+Name`.
 _REFUSED_ATTRIBUTES = frozenset(
-    {"containerimage", "dockerimage", "singularityimage", "concurrencylimits", "deferraltime"}
+    {"containerimage", "dockerimage", "singularityimage", "deferraltime"}
 )
 
 _CUSTOM_REQUEST = re.compile(r"request_([a-z]\w+)", re.IGNORECASE)

@@ -1,3 +1,5 @@
+import os
+import pwd
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,8 @@ from kuntur._submit import keys
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import expression
 
+USER = pwd.getpwuid(os.getuid()).pw_name
+
 # None is an attribute that the job must not have.
 TRANSLATIONS = [
     ("universe = local", {"JobUniverse": "12"}),
@@ -17,6 +21,10 @@ TRANSLATIONS = [
     ('batch_name = "a b"\ndescription = c', {"JobBatchName": '"a b"', "JobDescription": '"c"'}),
     ("kill_sig = 2\njob_max_vacate_time = 5", {"KillSig": '"SIGINT"', "JobMaxVacateTime": "5"}),
     ("kill_sig = sigusr1", {"KillSig": '"SIGUSR1"', "JobLeaseDuration": None}),
+    ('accounting_group = "g"', {"AccountingGroup": f'"g.{USER}"', "AcctGroupUser": f'"{USER}"'}),
+    ("nice_user = yes", {"AccountingGroup": f'"nice-user.{USER}"', "MaxJobRetirementTime": "0"}),
+    ("nice_user = no", {"AccountingGroup": None, "MaxJobRetirementTime": None}),
+    ('concurrency_limits = "web , DB : 2"', {"ConcurrencyLimits": '"db:2,web"'}),
     ("output = o\nStream_Output = True", {"StreamOut": "true"}),
     ("when_to_transfer_output = ON_EXIT_OR_EVICT", {"ShouldTransferFiles": '"YES"'}),
     ("should_transfer_files = no", {"ShouldTransferFiles": '"NO"', "WhenToTransferOutput": None}),
@@ -160,7 +168,23 @@ def test_getenv(folder, getenv, expected):
         pytest.param(f"retry_until = {'!' * 199}A", "nested more than", id="deep retry"),
         pytest.param(f"output = {'a/' * 3000}b", "200 folders", id="deep output"),
         ("DeferralTime = 5", "deferred"),
-        ("concurrency_limits = db", "not enforced"),
+        ("concurrency_limits = db:0", "'db:0' is not a concurrency limit"),
+        ("concurrency_limits = db; web", "'db;' is not a concurrency limit"),
+        ("concurrency_limits = db # one", "a comment cannot follow a value"),
+        pytest.param(
+            f"concurrency_limits = {' '.join(f'a{n}' for n in range(33))}", "32", id="33 limits"
+        ),
+        ("concurrency_limits_expr = Net\nconcurrency_limits = db", "cannot be used with"),
+        ("concurrency_limits_expr = 3", "not a string"),
+        ('+ConcurrencyLimits = "a.b.c"', "not a concurrency limit"),
+        ("accounting_group = high energy", "is not a name"),
+        ("accounting_group = physics.", "is not a name"),
+        ("accounting_group = \u201cphysics\u201d", "typographic quote"),
+        ("accounting_group_user = ada@example.org", "with no domain"),
+        pytest.param(f"accounting_group_user = {'a' * 101}", "over 100", id="long user"),
+        ('+AccountingGroup = "a\x1b[2J"', "is not a name"),
+        ("+AccountingGroup = physics.ada", "write it in quotes"),
+        ("nice_user = very", "neither true nor false"),
         ("transfer_output = false", "not supported"),
         ("arguments = $$(Memory)", "$$() is not expanded"),
         ("arguments = \u201c-a b\u201d", "typographic quote"),
@@ -207,7 +231,9 @@ def test_refusals_name_the_line(folder, lines, message):
         ("request_disk = 10", "means 10 KB"),
         ("notification = Complete", "no mail"),
         ("machine_count = 1", "request_cpus"),
-        ("accounting_group = physics", "ignored"),
+        ("project_name = physics", "use accounting_group"),
+        ("nice_user = true\naccounting_group = physics", "accounting_group decides"),
+        ("concurrency_limits = db\nuniverse = local", "a local job is not matched"),
         ("ec2_ami_id = x", "ignored"),
         ("gpus_minimum_memory = 1G", "without request_gpus"),
         ("arguments = -m \u2018a b\u2019", "typographic quote"),
