@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         QueryOpts,
     )
     from kuntur._api.events import JobEvent, JobEventLog
+    from kuntur._api.negotiator import Negotiator
     from kuntur._api.problems import HTCondorException
     from kuntur._api.result import JobResult, SubmitResult
     from kuntur._api.schedd import Schedd
@@ -46,6 +47,7 @@ else:
         "QueryOpts": "enums",
         "JobEvent": "events",
         "JobEventLog": "events",
+        "Negotiator": "negotiator",
         "HTCondorException": "problems",
         "JobResult": "result",
         "SubmitResult": "result",
@@ -83,6 +85,7 @@ __all__ = [
     "JobEventType",
     "JobResult",
     "JobStatus",
+    "Negotiator",
     "QueryOpt",
     "QueryOpts",
     "Schedd",
