@@ -14,7 +14,7 @@ from kuntur.classad._ad import Ad
 from kuntur.classad._columns import Column, sort_key
 from kuntur.classad._errors import ClassAdException
 from kuntur.classad._expr import Expr, stored_expression
-from kuntur.classad._limits import MAX_QUERY_STEPS, MAX_QUERY_STEPS_PER_AD, LimitExceeded
+from kuntur.classad._limits import MAX_QUERY_STEPS, MAX_QUERY_STEPS_PER_AD, LimitExceeded, Meter
 from kuntur.classad._matching import symmetric_match
 from kuntur.classad._state import IMPLICIT
 from kuntur.classad._traces import Answer, Context, Outcomes, Result, Source, other_side, traced
@@ -73,7 +73,7 @@ class AdIndex(Generic[K]):
             return {key for key, ad in self._ads.items() if constraint.is_true(ad)}
         context = Context(Source.INDEXED, Source.INDEXED)
         try:
-            return _Query(self, None).narrow(set(self._ads), constraint, context)
+            return Query(self, None).narrow(set(self._ads), constraint, context)
         except LimitExceeded:
             raise ClassAdException(
                 f"the constraint takes too long to evaluate for {len(self._ads):,} ads",
@@ -82,17 +82,8 @@ class AdIndex(Generic[K]):
 
     def matching(self, job: Ad) -> set[K]:
         """The keys of the ads that match `job` both ways; none, past the steps of one query."""
-        if len(self._ads) <= _FEW_ADS:
-            return {key for key, ad in self._ads.items() if symmetric_match(job, ad)}
-        query = _Query(self, job)
-        requirements = stored_expression(job.find("requirements") or "")
         try:
-            keys = query.narrow(set(self._ads), requirements, Context(Source.PROBE, Source.PROBE))
-            context = Context(Source.INDEXED, Source.INDEXED)
-            return _union(
-                query.narrow(part, stored_expression(text or ""), context)
-                for text, part in query.partition(keys, "requirements").items()
-            )
+            return Query(self, job).matching()
         except LimitExceeded:
             return set()
 
@@ -103,15 +94,35 @@ def _union(parts: Iterable[set[K]]) -> set[K]:
     return largest
 
 
-class _Query(Generic[K]):
-    """One call on an index. Each method that takes a set of keys may change or return that set."""
+class Query(Generic[K]):
+    """Questions to an index, which raise LimitExceeded once they have taken `steps` together.
 
-    def __init__(self, index: AdIndex[K], probe: Ad | None) -> None:
+    Each method that takes a set of keys may change or return that set.
+    """
+
+    def __init__(self, index: AdIndex[K], probe: Ad | None, steps: int | None = None) -> None:
         self._index = index
         self._ads = index._ads
         self._probe = probe
         self._clock = int(time.time())
-        self._steps = MAX_QUERY_STEPS + MAX_QUERY_STEPS_PER_AD * len(index)
+        self._steps = steps or MAX_QUERY_STEPS + MAX_QUERY_STEPS_PER_AD * len(index)
+
+    def matching(self) -> set[K]:
+        """The keys of the ads that match the probe both ways."""
+        assert self._probe is not None
+        if len(self._ads) <= _FEW_ADS:
+            return {key for key, ad in self._ads.items() if self._matches(self._probe, ad)}
+        requirements = stored_expression(self._probe.find("requirements") or "")
+        keys = self.narrow(set(self._ads), requirements, Context(Source.PROBE, Source.PROBE))
+        context = Context(Source.INDEXED, Source.INDEXED)
+        return _union(
+            self.narrow(part, stored_expression(text or ""), context)
+            for text, part in self.partition(keys, "requirements").items()
+        )
+
+    def by_value(self, keys: set[K], expr: Expr, my: Source) -> list[tuple[Value, set[K]]]:
+        """The keys, in groups that give one number or string. Any other value is ERROR."""
+        return self._values(keys, expr, Context(my, my))
 
     def narrow(self, keys: set[K], expr: Expr, context: Context) -> set[K]:
         """Those of the keys for which the expression is true."""
@@ -140,6 +151,13 @@ class _Query(Generic[K]):
                 parts.setdefault(self._ads[key].find(name), set()).add(key)
         self._spend(len(parts) + len(keys) // 16)
         return parts
+
+    def _matches(self, probe: Ad, ad: Ad) -> bool:
+        meter = Meter()
+        matches = symmetric_match(probe, ad)
+        self._steps -= meter.steps
+        self._spend(_STEPS_PER_EVALUATION)
+        return matches
 
     def _deserves_column(self, keys: set[K]) -> bool:
         return len(keys) * 32 > len(self._ads)
@@ -279,6 +297,7 @@ class _Query(Generic[K]):
 
     def _spend(self, steps: int) -> None:
         self._steps -= steps
+        Meter.total += steps
         if self._steps < 0:
             raise LimitExceeded
 

@@ -32,6 +32,7 @@ _CHALLENGE_SECONDS = 2.0
 _ANSWER_SECONDS = 30.0
 _MASTER_SECONDS = 2.0
 _MASTER_TYPE = "daemonmaster"
+_SEE_STATUS = "see `kuntur status` and `kuntur status --lost`"
 
 
 class CollectorService:
@@ -152,25 +153,32 @@ class CollectorService:
         return listing, listing.select(ad_type, parse_constraint(query.constraint))
 
     async def _instruct(self, instruction: Instruction, call: Call[Instruction, Answer]) -> Answer:
-        name = excerpt(instruction.startd)
-        mailbox = f"startd/{instruction.startd}"
-        if mailbox in self._board.awaited:
-            raise Unreachable(f"the startd {name} has yet to attach again")
-        if (startd := self._board.mailboxes.get(mailbox)) is None:
-            raise KunturError(
-                f"no startd named {name} is in the pool",
-                remedy="see `kuntur status` and `kuntur status --lost`",
-            )
-        instruction.id, instruction.by = os.urandom(8).hex(), call.caller.name
         what = instruction.WhichOneof("what")
-        log.info("instruction", startd=instruction.startd, what=what, by=instruction.by)
+        if what == "account":
+            who, see, daemon = "the negotiator", "see `kuntur health`", self._negotiator()
+        else:
+            who, see = f"the startd {excerpt(instruction.startd)}", _SEE_STATUS
+            daemon = self._startd(instruction.startd)
+        instruction.id, instruction.by = os.urandom(8).hex(), call.caller.name
+        log.info("instruction", to=daemon.peer, what=what, by=instruction.by)
         try:
-            answer = await asyncio.wait_for(startd.ask(instruction), _ANSWER_SECONDS)
+            answer = await asyncio.wait_for(daemon.ask(instruction), _ANSWER_SECONDS)
         except TimeoutError:
             answer = None
         if answer is None:
-            raise KunturError(
-                f"the startd {name} has not answered, and may or may not act",
-                remedy="see `kuntur status` and `kuntur status --lost`",
-            )
+            raise KunturError(f"{who} has not answered, and may or may not act", remedy=see)
         return answer
+
+    def _negotiator(self) -> Attached:
+        for mailbox, stream in self._board.mailboxes.items():
+            if mailbox.startswith("negotiator/"):
+                return stream
+        raise Unreachable("the pool's negotiator is not running")
+
+    def _startd(self, name: str) -> Attached:
+        mailbox = f"startd/{name}"
+        if mailbox in self._board.awaited:
+            raise Unreachable(f"the startd {excerpt(name)} has yet to attach again")
+        if (startd := self._board.mailboxes.get(mailbox)) is None:
+            raise KunturError(f"no startd named {excerpt(name)} is in the pool", remedy=_SEE_STATUS)
+        return startd

@@ -1,93 +1,151 @@
 """The slots as the negotiator believes them to be: as advertised, less what it has proposed."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
 
 from kuntur._job.demand import ALWAYS_SIGNIFICANT
-from kuntur._job.resources import Resources
+from kuntur._job.resources import Resources, emptied, weight_of
 from kuntur.classad._ad import Ad
 from kuntur.classad._index import AdIndex
 from kuntur.classad._matching import reach
 from kuntur.classad._values import plain_value
 
+_CLOSED = ("Owner", "Drained")
+_CLAIMS_SAMPLED = 20
+
+
+class Claim(NamedTuple):
+    """A claimed slot. Its root is the slot that it was carved from, or else itself."""
+
+    name: str
+    root: str
+    submitter: str
+    weight: float
+    ad: Ad
+
 
 class Slots:
     def __init__(self) -> None:
-        # Only those with room for a job.
+        # Roots with room for a job.
         self.free: AdIndex[str] = AdIndex()
-        # Those running a job, whose RANK might prefer another.
-        self.contestable: AdIndex[str] = AdIndex()
-        # How many slots are making room for each demand.
-        self.making_room: Counter[str] = Counter()
-        # Claimed and proposed, by submitter.
-        self.cores: Counter[str] = Counter()
+        # Roots that take no job just now, and those whose RANK may prefer one job to another.
+        self.closed: set[str] = set()
+        self.choosy: set[str] = set()
+        self.partitionable: set[str] = set()
+        # By root or by submitter, and then by name.
+        self.claims_on: defaultdict[str, dict[str, Claim]] = defaultdict(dict)
+        self.claims_of: defaultdict[str, dict[str, Claim]] = defaultdict(dict)
+        # The claims that are making room, and the weight of every slot that is not closed.
+        self.leaving: dict[str, Claim] = {}
+        self.capacity = 0.0
         # The job attributes that any slot has been seen to read.
         self.significant = set(ALWAYS_SIGNIFICANT)
         self._ads: dict[str, Ad] = {}
+        self._claims: dict[str, Claim] = {}
+        self._weights: dict[str, float] = {}
         self._proposed: dict[str, Resources] = {}
+        self._whole: AdIndex[str] = AdIndex()
+        self._whole_is_behind: set[str] = set()
         self._read_by_jobs = {"requirements", "rank"}
 
-    def update(self, name: str, ad: Ad | None) -> bool:
-        """Return whether the slot could take a job."""
-        if old := self._ads.pop(name, None):
-            self._count(old, -1)
-        if ad is not None:
-            self._ads[name] = ad
-            self._count(ad, 1)
-            if _takes_matches(ad):
-                self.significant |= reach(ad, self._read_by_jobs)[1]
-        return self._index(name)
+    @property
+    def whole(self) -> AdIndex[str]:
+        """Every root, at its full size."""
+        for name in self._whole_is_behind:
+            if (ad := self._ads.get(name)) is None:
+                self._whole.remove(name)
+            else:
+                self._whole.put(name, emptied(ad))
+        self._whole_is_behind.clear()
+        return self._whole
+
+    def update(self, name: str, ad: Ad | None) -> None:
+        self._forget(name)
+        # One that was advertised by hand has no mailbox, so nothing would receive its match.
+        if ad is not None and "Mailbox" in ad:
+            self._learn(name, ad)
+        self._index(name)
 
     def note_read_by_jobs(self, names: Iterable[str]) -> None:
         """A slot attribute that a job reads may in turn read that job's attributes."""
         if new := set(names) - self._read_by_jobs:
             self._read_by_jobs |= new
-            for ad in filter(_takes_matches, self._ads.values()):
-                self.significant |= reach(ad, new)[1]
+            for ad in self._ads.values():
+                if not all(plain_value(ad.find(name) or "0") is not None for name in new):
+                    self.significant |= reach(ad, new)[1]
 
-    def reserve(self, name: str, submitter: str, resources: Resources) -> None:
-        self._proposed[name] = self._proposed.get(name, Resources()).plus(resources)
-        if not any(self._proposed[name].values()):
-            del self._proposed[name]
-        _add(self.cores, submitter, resources["Cpus"])
-        self._index(name)
+    def unclaimed(self, root: str) -> Resources:
+        """What is free and has not been proposed."""
+        ad = self._ads[root]
+        there = Resources.of_slot(ad)
+        if root in self._claims:
+            return there.less(there)
+        return there.less(self._proposed.get(root, Resources()))
 
-    def unreserve(self, name: str, submitter: str, resources: Resources) -> None:
-        self.reserve(name, submitter, Resources().less(resources))
+    def reserve(self, root: str, resources: Resources) -> None:
+        self._proposed[root] = self._proposed.get(root, Resources()).plus(resources)
+        if not any(self._proposed[root].values()):
+            del self._proposed[root]
+        self._index(root)
 
-    def _count(self, ad: Ad, sign: int) -> None:
-        _add(self.cores, ad.string("RemoteUser"), sign * ad.integer("Cpus"))
-        _add(self.making_room, ad.string("PreemptingDemand"), sign)
+    def unreserve(self, root: str, resources: Resources) -> None:
+        self.reserve(root, Resources().less(resources))
 
-    def _index(self, name: str) -> bool:
+    def typical_weight(self, submitter: str) -> float:
+        """Of one of their claims, or 0 if they have none."""
+        claims = list(islice(self.claims_of.get(submitter, {}).values(), _CLAIMS_SAMPLED))
+        return sum(claim.weight for claim in claims) / max(1, len(claims))
+
+    def is_settled(self, root: str) -> bool:
+        """Until a match has its outcome, its slot may be counted as both proposed and carved."""
+        return root not in self._proposed
+
+    def _learn(self, name: str, ad: Ad) -> None:
+        root = ad.string("ParentSlotName") or name
+        is_closed = ad.string("State") in _CLOSED
+        if root == name and not is_closed:
+            # A static slot is Claimed until its last job has gone.
+            is_closed = ad.boolean("Draining") or ad.boolean("Resting")
+        weight = self._weights[name] = 0.0 if is_closed else weight_of(ad, Resources.of_slot(ad))
+        self.capacity = round(self.capacity + weight, 6)
+        if submitter := ad.string("RemoteSubmitter"):
+            claim = self._claims[name] = Claim(name, root, submitter, weight, ad)
+            self.claims_on[root][name] = self.claims_of[submitter][name] = claim
+            if "PreemptingDemand" in ad:
+                self.leaving[name] = claim
+        if root != name:
+            return
+        self._ads[name] = ad
+        self._whole_is_behind.add(name)
+        self.significant |= reach(ad, self._read_by_jobs)[1]
+        if is_closed:
+            self.closed.add(name)
+        if plain_value(ad.text("Rank") or "0") is None:
+            self.choosy.add(name)
+        if ad.boolean("PartitionableSlot"):
+            self.partitionable.add(name)
+
+    def _forget(self, name: str) -> None:
+        self.capacity = round(self.capacity - self._weights.pop(name, 0.0), 6)
+        if claim := self._claims.pop(name, None):
+            self.leaving.pop(name, None)
+            for claims, key in ((self.claims_on, claim.root), (self.claims_of, claim.submitter)):
+                del claims[key][name]
+                if not claims[key]:
+                    del claims[key]
+        if self._ads.pop(name, None):
+            self._whole_is_behind.add(name)
+            for roots in (self.closed, self.choosy, self.partitionable):
+                roots.discard(name)
+
+    def _index(self, name: str) -> None:
         ad = self._ads.get(name)
-        index = None
-        if ad is not None and _takes_matches(ad):
-            left = Resources.of_slot(ad).less(self._proposed.get(name, Resources()))
-            if left.fits_a_job:
-                if name in self._proposed:
-                    ad = ad.copy()
-                    ad.update(**left)
-                index = self.free if ad.string("State") == "Unclaimed" else self.contestable
-                index.put(name, ad)
-        for other in (self.free, self.contestable):
-            if other is not index:
-                other.remove(name)
-        return index is not None
-
-
-def _add(counts: Counter[str], key: str, amount: int) -> None:
-    if key:
-        counts[key] += amount
-        if not counts[key]:
-            del counts[key]
-
-
-def _takes_matches(ad: Ad) -> bool:
-    """One that was advertised by hand has no mailbox, so nothing would receive its match."""
-    if "Mailbox" not in ad:
-        return False
-    if ad.string("State") != "Claimed":
-        return ad.string("State") == "Unclaimed"
-    has_preferences = plain_value(ad.text("Rank") or "0") is None
-    return has_preferences and ad.string("Activity") in ("Busy", "Suspended")
+        if ad and ad.string("State") == "Unclaimed" and (left := self.unclaimed(name)).fits_a_job:
+            if name in self._proposed:
+                ad = Ad((), ad)
+                ad.update(**left)
+            self.free.put(name, ad)
+        else:
+            self.free.remove(name)

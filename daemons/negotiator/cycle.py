@@ -1,0 +1,198 @@
+"""One pass of matchmaking: the state that it works on, and how it gives a job a free slot."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kuntur._errors import KunturError
+from kuntur._job.waiting import Cause
+from kuntur.classad._limits import LimitExceeded, Meter
+from kuntur.classad._matching import reach, symmetric_match
+from kuntur.daemons.negotiator.accountant import Accountant
+from kuntur.daemons.negotiator.demands import Demands, Line, Rest, Shape
+from kuntur.daemons.negotiator.ledger import Ledger
+from kuntur.daemons.negotiator.mirror import Slots
+from kuntur.daemons.negotiator.proposals import Placement, Proposals
+from kuntur.daemons.negotiator.ranking import Ranking, matching
+from kuntur.daemons.negotiator.rooms import Room, Rooms
+from kuntur.daemons.negotiator.shares import Shares, take_turns
+
+# Work is counted in steps of evaluation, which take about this long, and never by a clock.
+STEP_SECONDS = 1e-6
+# What one submitter's jobs may cost in a cycle, without leading to a match.
+SLICE_STEPS = 30_000
+# So that news is read, and matches are sent, at least ten times a second.
+MATCHES_PER_CYCLE = 200
+_STEPS_PER_TRY = 100
+_STEPS_PER_CHARACTER = 2
+_MOST_FORBIDDEN_SLOTS = 200
+# After an expression that is too costly, its submitter waits this many times as long as it took.
+_PENALTY = 10
+
+
+class Pool:
+    """All that the negotiator knows."""
+
+    def __init__(self, incarnation: str, accountant: Accountant, ledger: Ledger) -> None:
+        self.accountant = accountant
+        self.ledger = ledger
+        self.slots = Slots()
+        self.demands = Demands()
+        self.proposals = Proposals(incarnation, self.slots, ledger)
+        self.rooms = Rooms(self.slots, self.proposals, ledger)
+        # Counts the changes that could alter why a job waits.
+        self.version = 0
+
+    def shares(self, now: float) -> Shares:
+        leaving: dict[str, float] = {}
+        for claim in (self.slots.leaving | self.proposals.victims).values():
+            leaving[claim.submitter] = leaving.get(claim.submitter, 0.0) + claim.weight
+        return Shares(self.accountant, self.ledger, self.slots.capacity, leaving, now)
+
+    def unmatched(self, shape: Shape) -> int:
+        return shape.demand.jobs - self.proposals.matches[shape.name]
+
+
+class Cycle:
+    def __init__(self, pool: Pool, now: float) -> None:
+        self.pool = pool
+        self.now = now
+        self.settings = pool.accountant.rules.settings
+        self.shares = pool.shares(now)
+
+    @property
+    def is_full(self) -> bool:
+        return self.pool.proposals.unsent >= MATCHES_PER_CYCLE
+
+    def fill_rooms(self) -> None:
+        """Match the jobs whose room is ready, and give up the rooms that never will be."""
+        pool = self.pool
+        for room in reversed(list(pool.rooms)):
+            if not self._is_wanted(room):
+                self.give_up(room)
+        for room in pool.rooms:
+            with self.metered(room.placement.shape):
+                if room.id in pool.ledger.charges:
+                    self._fill(room)
+
+    def share_free_slots(self) -> None:
+        pool = self.pool
+        if not len(pool.slots.free):
+            return
+        lines = pool.demands.lines.items()
+        turns = {name: self._turns(line) for name, line in lines if line.paused_until <= self.now}
+
+        def serve(submitter: str) -> bool:
+            return bool(len(pool.slots.free)) and not self.is_full and next(turns[submitter], False)
+
+        take_turns(self.shares, turns, serve)
+
+    def placements(self, shape: Shape) -> Iterator[Placement]:
+        """The free slots that the shape's jobs may have, best first. Take each before the next."""
+        pool, free = self.pool, self.pool.slots.free
+        if not len(free) or not self.wants_more(shape):
+            return
+        avoided, forbidden = shape.avoided if shape.has_a_choice else set(), 0
+        ranking = Ranking(self.settings, shape.job)
+        for root, slot in ranking.best_first(free, matching(free, shape.job)):
+            placement = Placement.of(shape, root, slot)
+            if self.shares.obstacle(shape.submitter, placement.weight, placement.limits):
+                # A smaller slot might do, or one where the job takes other limits.
+                if (forbidden := forbidden + 1) >= _MOST_FORBIDDEN_SLOTS:
+                    return
+            elif self.is_resting(shape, root) or placement.mailbox in avoided:
+                continue
+            elif pool.rooms.admit(placement, self.now):
+                yield placement
+                if not self.wants_more(shape):
+                    return
+
+    def wants_more(self, shape: Shape) -> bool:
+        # Its rooms count against its schedd's caps, but a job that starts gives one up.
+        allowed = self.pool.ledger.allowed(shape.source) + len(
+            self.pool.rooms.of.get(shape.name, ())
+        )
+        return self.pool.unmatched(shape) > 0 and allowed > 0
+
+    def is_resting(self, shape: Shape, root: str) -> bool:
+        return root in shape.rests and shape.rests[root].until > self.now
+
+    def match(self, placement: Placement) -> None:
+        self.pool.proposals.match(placement, self.now)
+        self.shares.add(placement.shape.submitter, placement.weight)
+        placement.shape.waiting_since = self.now
+
+    def keep_room(self, placement: Placement, *, by_eviction: bool) -> None:
+        self.pool.rooms.keep(placement, self.now, by_eviction=by_eviction)
+        self.shares.add(placement.shape.submitter, placement.weight)
+
+    def give_up(self, room: Room) -> None:
+        self.pool.rooms.give_up(room)
+        self.shares.add(room.placement.shape.submitter, -room.placement.weight)
+        self.pool.demands.review_soon(room.placement.shape)
+
+    @contextmanager
+    def metered(self, shape: Shape) -> Iterator[None]:
+        """Count a try at the shape, and set it aside if its expressions are at fault."""
+        demands, meter = self.pool.demands, Meter()
+        Meter.total += _STEPS_PER_TRY
+        if not shape.is_read:
+            shape.is_read = True
+            texts = shape.job.texts()
+            Meter.total += _STEPS_PER_CHARACTER * sum(map(len, texts.values()))
+            self.pool.slots.note_read_by_jobs(reach(shape.job, texts)[1])
+        try:
+            yield
+        except LimitExceeded:
+            pause = meter.steps * STEP_SECONDS * _PENALTY
+            demands.lines[shape.submitter].paused_until = self.now + pause
+            reason = "its Requirements or Rank take too long to evaluate"
+            shape.cost_rest.fail(reason, self.now, times=4)
+            self._set_aside(shape, Cause.TOO_COSTLY, reason)
+        except KunturError as error:
+            self._set_aside(shape, Cause.LIMIT, error.cause)
+
+    def _set_aside(self, shape: Shape, cause: Cause, reason: str) -> None:
+        self.pool.demands.explain(shape, cause, reason, self.now)
+        self.pool.demands.outrank(shape, frozenset())
+        for room in list(self.pool.rooms.of.get(shape.name, ())):
+            self.give_up(room)
+
+    def _turns(self, line: Line) -> Iterator[bool]:
+        """Make one match for each turn. Shapes past the slice get their chance in the review."""
+        wasted = 0
+        for shape in line.hopeful:
+            meter = Meter()
+            with self.metered(shape):
+                for placement in self.placements(shape):
+                    self.match(placement)
+                    yield True
+                    meter = Meter()
+            if (wasted := wasted + meter.steps) > SLICE_STEPS or line.paused_until > self.now:
+                return
+
+    def _is_wanted(self, room: Room) -> bool:
+        pool, shape, root = self.pool, room.placement.shape, room.placement.root
+        if shape not in pool.demands or root not in pool.slots.whole or root in pool.slots.closed:
+            return False
+        if len(pool.rooms.of[shape.name]) > pool.unmatched(shape) or self.is_resting(shape, root):
+            return False
+        if room.by_eviction and pool.slots.is_settled(root):
+            # The eviction may have been refused, or its job spared.
+            return min(pool.rooms.spare(root).values()) >= 0
+        return True
+
+    def _fill(self, room: Room) -> None:
+        pool, kept = self.pool, room.placement
+        shape, root = kept.shape, kept.root
+        slot = pool.slots.free.get(root)
+        if slot and symmetric_match(shape.job, slot):
+            placement = Placement.of(shape, root, slot)
+            more = {name: n - kept.limits.get(name, 0) for name, n in placement.limits.items()}
+            if not self.shares.obstacle(shape.submitter, placement.weight - kept.weight, more):
+                self.give_up(room)
+                self.match(placement)
+            elif room.by_eviction:
+                self.give_up(room)
+        elif room.by_eviction and pool.slots.is_settled(root) and not pool.rooms.leaving(root):
+            shape.rests.setdefault(root, Rest()).fail("the room that it made did not do", self.now)
+            self.give_up(room)
