@@ -64,7 +64,8 @@ class Schedd:
         queue, outbox = store.load()
         self._journal = journal = Journal(queue, store, EventLogs(UserFiles(), outbox))
         self._lifecycle = Lifecycle(queue, self._address)
-        self._shapes = shapes = Shapes(self._notice_shape)
+        self._shapes_behind = asyncio.Event()
+        self._shapes = shapes = Shapes(self._notice_shape, self._shapes_behind.set)
         self._advice = advice = Advice(name, shapes, time.time())
         accounts = Accounts(time.monotonic, lambda account: advertiser.notice_account(account))
         caps = Caps(accounts, lambda: daemon.settings)
@@ -122,6 +123,7 @@ class Schedd:
             self._journal.run(),
             self._collector.run(),
             self._local.run(),
+            self._group_backlog(),
             self._count_seconds(),
             self._review(),
         )
@@ -147,11 +149,18 @@ class Schedd:
             self._advice.notice_shape(shape)
             self._advertiser.notice_shape(shape, urgent=grew)
 
+    async def _group_backlog(self) -> None:
+        while await self._shapes_behind.wait():
+            self._shapes_behind.clear()
+            async for _ in in_turns(self._shapes.catch_up()):
+                pass
+
     async def _count_seconds(self) -> None:
         queue = self._lifecycle.queue
         while True:
             await asyncio.sleep(1)
             self._dispatcher.expire_leases(now())
+            self._shapes.pass_a_second()
             self._lifecycle.pass_a_second()
             for cluster_id, reservation in list(queue.reservations.items()):
                 if reservation.made_at + _RESERVATION_SECONDS < time.time():

@@ -2,7 +2,8 @@
 
 import heapq
 from bisect import bisect_left, insort
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import blake2b
 from operator import attrgetter
 from typing import NamedTuple
@@ -16,6 +17,9 @@ from kuntur.daemons.schedd.intake import LOCAL
 from kuntur.daemons.schedd.queue import Job
 
 _SENIORITY = attrgetter("seniority")
+# Each second, so many jobs that are unlike their clusters are grouped as they come. Any more are
+# put off, or one submitter's thousands of shapes would hold up everyone's commits.
+_WORKED_OUT_AT_ONCE = 200
 
 
 class Shape:
@@ -54,12 +58,20 @@ class _Basis(NamedTuple):
 
 
 class Shapes:
-    def __init__(self, on_change: Callable[[Shape, bool], None]) -> None:
-        """`on_change` is told of each shape that a job joins (True), leaves or changes in."""
+    def __init__(
+        self, on_change: Callable[[Shape, bool], None], on_backlog: Callable[[], None]
+    ) -> None:
+        """`on_change` is told of each shape that a job joins (True), leaves or changes in.
+
+        `on_backlog` asks for `catch_up` to be run.
+        """
         self.by_id: dict[str, Shape] = {}
         # Each in order of seniority. Local jobs have no submitter to match for, and are under "".
         self._lines: dict[str, list[Shape]] = {}
         self._on_change = on_change
+        self._on_backlog = on_backlog
+        self._backlog: defaultdict[str, deque[Job]] = defaultdict(deque)
+        self._allowance = _WORKED_OUT_AT_ONCE
         self._significant = ALWAYS_SIGNIFICANT | {"jobuniverse"}
         self._shape_of: dict[JobId, Shape] = {}
         self._of_clusters: dict[int, _Basis] = {}
@@ -74,14 +86,14 @@ class Shapes:
         return any(other not in ("", submitter) for other in self._lines)
 
     def notice(self, job: Job) -> None:
-        old = self._shape_of.get(job.id)
-        basis = self._basis(job) if job.is_runnable else None
-        if old and (basis is None or basis.id != old.id):
-            self._leave(job, old)
-        elif old:
-            self._on_change(old, False)
-        if basis and job.id not in self._shape_of:
-            self._join(job, basis)
+        basis = self._shared_basis(job) if job.is_runnable else None
+        if job.is_runnable and basis is None:
+            if self._allowance:
+                self._allowance -= 1
+                basis = self._basis(job)
+            else:
+                self._postpone(job)
+        self._place(job, basis)
         if job.gone and not job.cluster.jobs:
             self._of_clusters.pop(job.cluster.id, None)
 
@@ -89,8 +101,38 @@ class Shapes:
         if not self._significant.issuperset(names := set(names)):
             self._significant |= names
             self._of_clusters.clear()
-            for job in [shape.jobs[job_id] for job_id, shape in self._shape_of.items()]:
-                self.notice(job)
+            for shape in self.by_id.values():
+                self._backlog[shape.submitter] += shape.jobs.values()
+            self._on_backlog()
+
+    def catch_up(self) -> Iterator[Job]:
+        """Group the jobs that were put off, one for each submitter in turn."""
+        while self._backlog:
+            submitter = next(iter(self._backlog))
+            jobs = self._backlog.pop(submitter)
+            job = jobs.popleft()
+            if jobs:
+                self._backlog[submitter] = jobs
+            if job.is_runnable:
+                self._place(job, self._basis(job))
+            yield job
+
+    def pass_a_second(self) -> None:
+        if not self._backlog:
+            self._allowance = _WORKED_OUT_AT_ONCE
+
+    def _postpone(self, job: Job) -> None:
+        self._backlog[submitter_of(job.ad)].append(job)
+        self._on_backlog()
+
+    def _place(self, job: Job, basis: _Basis | None) -> None:
+        old = self._shape_of.get(job.id)
+        if old and (basis is None or basis.id != old.id):
+            self._leave(job, old)
+        elif old:
+            self._on_change(old, False)
+        if basis and job.id not in self._shape_of:
+            self._join(job, basis)
 
     def _join(self, job: Job, basis: _Basis) -> None:
         shape = self.by_id.get(basis.id)
@@ -114,10 +156,13 @@ class Shapes:
         cluster = job.cluster
         if cluster.id not in self._of_clusters:
             self._of_clusters[cluster.id] = self._work_out(cluster.ad)
-        shared = self._of_clusters[cluster.id]
-        if shared.depends_on.isdisjoint(map(str.lower, job.ad.own_texts())):
+        return self._shared_basis(job) or self._work_out(job.ad)
+
+    def _shared_basis(self, job: Job) -> _Basis | None:
+        shared = self._of_clusters.get(job.cluster.id)
+        if shared and shared.depends_on.isdisjoint(map(str.lower, job.ad.own_texts())):
             return shared
-        return self._work_out(job.ad)
+        return None
 
     def _work_out(self, ad: Ad) -> _Basis:
         own, others = reach(ad, self._significant)

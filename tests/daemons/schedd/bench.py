@@ -45,7 +45,7 @@ class Bench:
         self.settings = configured(**knobs)[0] if knobs else SETTINGS
         self.queue = queue or Queue("q", 1)
         self.lifecycle = Lifecycle(self.queue, "127.0.0.1:1")
-        self.shapes = Shapes(self._notice_shape)
+        self.shapes = Shapes(self._notice_shape, lambda: None)
         self.advice = Advice("schedd", self.shapes, time)
         self.accounts = Accounts(lambda: self.time, self._notice_account)
         self.caps = Caps(self.accounts, lambda: self.settings)
@@ -106,6 +106,7 @@ class Bench:
         guidance = Guidance(**{name: frozenset(names) for name, names in sets.items()})
         ad = Ad.of(Mailbox="negotiator/n", **guidance.attributes())
         self.advice.hear(AdKey("negotiator", "n"), ad, self.time)
+        list(self.shapes.catch_up())
 
     def judge(self, job, cause, schedd="schedd"):
         """Give the job's shape a verdict, or with no cause take it away."""
@@ -116,6 +117,7 @@ class Bench:
         self.time += seconds
         self.dispatcher.expire_leases(self.now)
         for _ in range(seconds):
+            self.shapes.pass_a_second()
             self.lifecycle.pass_a_second()
 
     def events(self):

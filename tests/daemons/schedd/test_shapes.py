@@ -23,8 +23,22 @@ def test_jobs_regroup_when_a_slot_reads_more():
     bench = Bench()
     bench.submit({"Project": 1}, {"Project": 2}, {"Project": 1})
     assert groups(bench) == [["1.0", "1.1", "1.2"]]
-    bench.shapes.add_significant(["project"])
+    bench.guide(significant_attributes=["project"])
     assert groups(bench) == [["1.0", "1.2"], ["1.1"]]
+
+
+def test_one_submitters_many_shapes_are_grouped_later_and_in_turn_with_anothers():
+    bench = Bench()
+    flood = bench.submit(*({"RequestMemory": size} for size in range(300)))
+    [other] = bench.submit(owner="bob")
+    bench.act(flood[-1], Action.REMOVE)
+    bench.edit(flood[0], RequestMemory="1")
+    assert bench.shapes.of(flood[0]) is None
+    assert list(bench.shapes.catch_up()).index(other) == 1
+    assert len(bench.all_shapes()) == 299
+    assert bench.shapes.of(flood[0]) is bench.shapes.of(flood[1])
+    bench.pass_time(1)
+    assert bench.shapes.of(bench.submit()[0])
 
 
 def test_a_released_job_gets_its_place_in_line_back():
