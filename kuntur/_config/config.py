@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kuntur._config.catalog import KNOBS, built_ins
 from kuntur._config.families import FAMILIES
-from kuntur._config.kinds import split_list
+from kuntur._config.kinds import split_list, without_none
 from kuntur._errors import KunturError, Place
 from kuntur._macros.scope import Scope
 from kuntur._macros.syntax import mentioned_names, parse
@@ -29,11 +29,11 @@ class Config:
         return self._scope.value(name)
 
     def setting(self, name: str) -> str:
-        """The text that a knob takes effect with: its value, or its default if that is blank."""
-        value = self.value(name) or ""
-        if value.strip() or name.upper() not in KNOBS:
+        """The text that a knob takes effect with: its default, if it is blank and may not be."""
+        value, knob = self.value(name) or "", KNOBS.get(name.upper())
+        if value.strip() or not knob or without_none(knob.type) is not knob.type:
             return value
-        return self._scope.expand(KNOBS[name.upper()].metadata["default"])
+        return self._scope.expand(knob.metadata["default"])
 
     def expression(self, name: str) -> str | None:
         """The canonical text of a knob that another one lists, or None if it is not set."""

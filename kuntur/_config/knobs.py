@@ -104,11 +104,11 @@ class NegotiatorSettings(DaemonSettings):
     negotiator_pre_job_rank: Expression | None = knob(
         "(10000000 * My.Rank) + (1000000 * (RemoteOwner =?= UNDEFINED)) - (100000 * Cpus) - Memory",
         "Orders the slots (`MY`) for a job, highest first, before the job's own `Rank` does. The "
-        "default fills the smallest slot that fits.",
+        "default fills the smallest slot that fits. Here, empty means no order.",
     )
     negotiator_post_job_rank: Expression | None = knob(
         "(RemoteOwner =?= UNDEFINED) * (ifThenElse(isUndefined(KFlops), 1000, KFlops) - SlotID)",
-        "Orders the slots that are still tied after the job's `Rank`.",
+        "Orders the slots that are still tied after the job's `Rank`. Here, empty means no order.",
     )
     negotiator_consider_preemption: bool = knob(
         "true", "Whether jobs are evicted at all for a machine's `RANK` or for priority."
@@ -120,7 +120,7 @@ class NegotiatorSettings(DaemonSettings):
     )
     preemption_rank: Expression | None = knob(
         "(RemoteUserPrio * 1000000) - ifThenElse(isUndefined(TotalJobRuntime), 0, TotalJobRuntime)",
-        "Orders the jobs that could be evicted, highest first.",
+        "Orders the jobs that could be evicted, highest first. Here, empty means no order.",
     )
     reservation_delay: Duration = knob(
         "10", "How long a large job waits behind small ones before a machine is reserved for it."
@@ -156,6 +156,11 @@ class ScheddSettings(DaemonSettings):
         "", "The most jobs that this schedd runs on slots at once. Empty means no cap."
     )
     max_jobs_running_per_owner: Amount | None = knob("", "Likewise, of each owner's.")
+    black_hole_seconds: Amount = knob(
+        "10",
+        "A job that fails within so many seconds counts against its machine, and is retried on "
+        "another. With 0, no machine is avoided or rested.",
+    )
     max_concurrent_uploads: Count = knob("8", "How many jobs' inputs are sent at once.", fixed=True)
     max_concurrent_downloads: Count = knob(
         "8", "How many jobs' outputs are received at once.", fixed=True

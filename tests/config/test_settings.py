@@ -5,7 +5,7 @@ from typing import Literal
 import pytest
 
 from kuntur._config import kinds, reference
-from kuntur._config.knobs import StartdSettings
+from kuntur._config.knobs import NegotiatorSettings, StartdSettings
 from kuntur._config.reader import read_config
 from kuntur._config.settings import check_all, load_settings
 from kuntur._errors import KunturError, Place
@@ -83,6 +83,12 @@ def test_bad_values(read, kind, text, message):
 def test_an_empty_value_means_the_default(read, tmp_path):
     settings = load_settings(StartdSettings, read("START =\nEXECUTE = $(unset)"))
     assert (settings.start, settings.execute) == ("true", tmp_path / "execute")
+
+
+def test_an_empty_rank_means_none(read):
+    settings = load_settings(NegotiatorSettings, read("NEGOTIATOR_PRE_JOB_RANK ="))
+    assert settings.negotiator_pre_job_rank is None
+    assert "SlotID" in settings.negotiator_post_job_rank
 
 
 def test_a_bad_default_is_blamed_on_the_macro_that_spoils_it(read):
