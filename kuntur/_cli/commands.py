@@ -23,8 +23,11 @@ GROUPS = {
     ),
     "Look": (
         Command("q", "listing.q", "list the jobs in the queue", "condor_q"),
+        Command("why", "why.command", "say why jobs are not running"),
         Command("history", "listing.history", "list jobs that have left it", "condor_history"),
         Command("status", "listing.status", "list the pool's slots", "condor_status"),
+        Command("userprio", "admin.userprio", "show and set users' priorities", "condor_userprio"),
+        Command("demand", "listing.demand", "list the idle jobs' needs, for an autoscaler"),
     ),
     "Change jobs": (
         Command("rm", "acting.rm", "remove jobs", "condor_rm"),

@@ -1,8 +1,10 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import count
 
+from kuntur._cli.advice import asking_collector
 from kuntur._cli.interrupts import Interrupts
 from kuntur._cli.messages import warn
 from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Syntax
@@ -45,6 +47,7 @@ SYNTAX = Syntax(
 )
 
 _MOST_DOTS = 60
+_FORECAST_SECONDS = 2.0
 
 
 def main(argv: list[str], prog: str) -> int:
@@ -61,7 +64,8 @@ def main(argv: list[str], prog: str) -> int:
 def _submit(pool: PoolDirectory, description: Description, arguments: Arguments) -> None:
     from kuntur._client.schedd import ScheddClient
 
-    transaction = ScheddClient(pool).begin_submit()
+    schedd = ScheddClient(pool)
+    transaction = schedd.begin_submit()
     submission = _build(description, transaction.new_cluster, arguments)
     clusters = submission.clusters
     # Jobs must not be queued without their ids being printed.
@@ -78,6 +82,11 @@ def _submit(pool: PoolDirectory, description: Description, arguments: Arguments)
         sys.stdout.flush()
     # Workflow tools take the first line of either stream for the job's id.
     warn([*submission.warnings, *site_warnings])
+    # The jobs are queued, so nothing that goes wrong now may fail the submit.
+    with suppress(KunturError), asking_collector(pool, _FORECAST_SECONDS):
+        from kuntur._analysis.forecast import forecast
+
+        warn(forecast(pool, schedd, clusters))
 
 
 def _dry_run(destination: str, description: Description, arguments: Arguments) -> None:

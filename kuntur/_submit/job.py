@@ -189,7 +189,7 @@ class Job:
         return self.refusal(key, error.cause, error.remedy)
 
     def refusal(self, key: str, cause: str, remedy: str) -> KunturError:
-        name, place = self._source(key)
+        name, place = self.source(key)
         item = self._item
         if key in self._varying_keys and item and item.place != self.queue.place:
             cause += f" (for the item at {item.place})"
@@ -197,11 +197,12 @@ class Job:
 
     def warn(self, key: str, cause: str, remedy: str = "", *, kind: str = "") -> None:
         """Each line is warned about once for each `kind` of trouble, however many jobs it makes."""
-        identity = (self._source(key), kind)
+        identity = (self.source(key), kind)
         if identity not in self.context.warnings:
             self.context.warnings[identity] = self.refusal(key, cause, remedy)
 
-    def _source(self, key: str) -> tuple[str, Place]:
+    def source(self, key: str) -> tuple[str, Place]:
+        """The key as it is spelt, and where."""
         name, place = self.written.get(self._names.get(key, key), (key, None))
         return name, place or self.queue.place
 

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from kuntur import _machine
 from kuntur._errors import KunturError, Place
+from kuntur._job import submit_lines
 from kuntur._submit import keys
 from kuntur._submit.custom import custom_attribute, custom_keys
 from kuntur._submit.job import Attributes, Job
 from kuntur._submit.program import Universe, transfer_mode, universe
 from kuntur._submit.sizes import KILOBYTE, MEGABYTE, amount, size
 from kuntur._text import excerpt
+from kuntur.classad._ad import Ad
 from kuntur.classad._expr import expression
 from kuntur.classad._values import is_name, literal, plain_value
 
@@ -166,6 +168,25 @@ def preferences(job: Job) -> Attributes:
         "Rank": job.expression("rank") or "0.0",
         "FileSystemDomain": literal(job.context.config.value("FILESYSTEM_DOMAIN") or ""),
     }
+
+
+def lines(job: Job) -> Attributes:
+    asked = job.derive(requests) | job.derive(matching)
+    asked |= job.derive(_requests_written_as_attributes)
+    return {submit_lines.ATTRIBUTE: literal(submit_lines.recorded(job.derive(_lines), Ad(asked)))}
+
+
+def _lines(job: Job) -> list[submit_lines.Line]:
+    """A later one overrides an earlier one for the same attribute."""
+    named = ["requirements", "request_cpus", "request_memory", "request_disk", "request_gpus"]
+    named += ["require_gpus", "cuda_version", *submit_lines.IRREGULAR_KEYS]
+    found = {"requirements": ""} | {key: str(job.source(key)[1]) for key in named if job.text(key)}
+    for key, (name, _) in job.written.items():
+        if (resource := keys.custom_resource(name)) and job.text(key):
+            found[f"request_{resource}"] = str(job.source(key)[1])
+    for name in job.derive(_requests_written_as_attributes):
+        found[f"+{name}"] = str(job.source(f"my.{name.lower()}")[1])
+    return [submit_lines.Line(key, place) for key, place in found.items()]
 
 
 def _requests_written_as_attributes(job: Job) -> Attributes:

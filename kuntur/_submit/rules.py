@@ -1,6 +1,6 @@
 """A job's ad is the union of what these rules give. Its custom attributes override them."""
 
-from kuntur._submit import custom, files, policy, program, resources
+from kuntur._submit import accounting, custom, files, policy, program, resources
 from kuntur._submit.job import Rule
 
 # These read only the submit file, so they can be tried before a cluster has a number.
@@ -14,7 +14,9 @@ TEXT_RULES: tuple[Rule, ...] = (
     files.checkpoints,
     resources.requests,
     resources.matching,
+    resources.lines,
     resources.preferences,
+    accounting.attributes,
     policy.status,
     policy.priority,
     policy.labels,

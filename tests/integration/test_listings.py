@@ -58,7 +58,7 @@ def test_what_nextflow_runs(pool, jobs):
 
 
 def test_batches_and_totals(out, jobs):
-    lines = out(f"q {jobs.idle}.1").strip().splitlines()
+    lines = out(f"condor_q {jobs.idle}.1").strip().splitlines()
     _owner, name, _day, _time, *rest = lines[2].split()
     assert (name, rest) == ("picky", ["_", "_", "1", "2", f"{jobs.idle}.1"])
     assert lines[-2:] == [

@@ -60,8 +60,8 @@ def test_a_private_pool_names_each_failure_and_leaves_nothing(tmp_path):
         "Job 1.1 (fail) exited with code 3\n    fail.err: bad \\x1binput\n",
         "Job 1.2 (crash) was killed by signal 9 (SIGKILL)\n",
         "Job 1.3 (lazy) was held: ",
-        "Job 1.4 (greedy) cannot run on this machine: the job's Requirements needs "
-        "TARGET.Memory >= RequestMemory, but the machine's Memory is ",
+        "Job 1.4 (greedy) cannot run on this machine: it asks for 943718400 MB of Memory; "
+        "the largest machine has ",
         "4 of 5 jobs failed, and 1 succeeded",
         "Removed 2 unfinished jobs with the private pool.\n",
     ]:
@@ -109,7 +109,7 @@ def test_a_lasting_pool_says_once_that_no_machine_fits_and_keeps_waiting(pool, t
     description = "executable = /bin/true\nrequest_cpus = 5\nqueue 2"
     with run(tmp_path, description, pool.environment) as process:
         cluster = cluster_of(process)
-        assert "the machine's Cpus is 4 and the job's RequestCpus is 5" in process.stderr.readline()
+        assert "5 Cpus; the largest machine has 4 (see job.sub:2)" in process.stderr.readline()
         pool.run("qedit", cluster, "request_cpus", 1)
         assert process.wait() == 0
         assert "No machine" not in process.stderr.read()

@@ -1,24 +1,29 @@
 """`kuntur q`, which is also condor_q."""
 
 import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from kuntur._analysis.groups import WAIT_ATTRIBUTES
 from kuntur._cli.listing import views
+from kuntur._cli.listing.idle import idle_reasons
 from kuntur._cli.listing.output import emit, row_limit, screen_width, stamped
 from kuntur._cli.messages import warn
 from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Syntax
 from kuntur._cli.selection import CONSTRAINT, chosen_pool, select_jobs
+from kuntur._cli.why.request import ANALYSIS_OPTIONS, NO_REVERSE, Request, requested
+from kuntur._client.ids import ID_ATTRIBUTES, job_id
 from kuntur._client.schedd import ScheddClient
 from kuntur._errors import KunturError
 from kuntur._job.states import JobStatus
 from kuntur._pool.directory import PoolDirectory
+from kuntur.classad._ad import Ad
 from kuntur.classad._values import literal
-from kuntur.v1.schedd_pb2 import Selection
+from kuntur.v1.schedd_pb2 import JobRef, Selection
 
 if TYPE_CHECKING:
     from kuntur._cli.listing.report import Layout
 
-_ANALYSIS = "try a job's requirements with `kuntur status -constraint`"
 _FIELDS = "choose columns with -af or -format"
 
 SYNTAX = Syntax(
@@ -40,18 +45,15 @@ SYNTAX = Syntax(
         Option("ba|tch", "a row for each batch (the default)"),
         Option("nob|atch", "a row for each job"),
         Option("tot|als", "only the totals"),
+        *ANALYSIS_OPTIONS,
         *views.OPTIONS,
         DIR,
     ],
     ["", "-hold", "12 -af:j JobStatus RemoteHost", "-constraint 'RequestCpus > 4' -nobatch"],
     refused={
-        "an|alyze": _ANALYSIS,
-        "bet|ter-analyze": _ANALYSIS,
-        "rev|erse-analyze": _ANALYSIS,
-        "unm|atchable": _ANALYSIS,
-        "mach|ine": _ANALYSIS,
-        "mcon|straint": _ANALYSIS,
-        "slot|ads": _ANALYSIS,
+        "rev|erse-analyze": NO_REVERSE,
+        "unm|atchable": "see `kuntur why`, or use -af:j IdleCause",
+        "slot|ads": "",
         "userp|rios": "",
         "nouser|prios": "",
         "verb|ose": "",
@@ -62,7 +64,7 @@ SYNTAX = Syntax(
         "userl|og": "",
         "fac|tory": "",
         "jobs|et": "",
-        "autoc|luster": "see `kuntur status -subsystem Demand -long`",
+        "autoc|luster": "see `kuntur demand`",
         "hold-|codes": "use -hold",
         "cpu|time": _FIELDS,
         "cur|rentrun": "RUN_TIME is always that of the latest run",
@@ -88,18 +90,25 @@ def main(argv: list[str], prog: str) -> int:
     limit = row_limit(arguments)
     if view and arguments.has("totals"):
         raise KunturError("-totals prints no jobs", remedy="leave out -totals or the format")
+    analysis = requested(arguments, has_view=view is not None)
     pool = chosen_pool(arguments)
     schedd = ScheddClient(pool)
     user = ""
     if not (arguments.words or arguments.has("allusers") or arguments.has("submitter")):
         user = schedd.connection.about("user")
         selection.owners.append(user)
-    if view:
+    if analysis:
+        _analyze(pool, schedd, selection, analysis, limit)
+    elif view:
         projection = view.projection()
-        jobs = schedd.query(selection, projection, limit)
-        emit(view.write(stamped(jobs, projection, "ServerTime", time.time())))
+        found = schedd.query(selection, projection, limit)
+        emit(view.write(stamped(found, projection, "ServerTime", time.time())))
     else:
-        _report(arguments, schedd, selection, user, screen)
+        # Scripts read the tables of condor_q, which must stay as HTCondor has them.
+        explains = prog != "condor_q" and not arguments.has("totals")
+        jobs = _report(arguments, schedd, selection, user, screen, WAIT_ATTRIBUTES * explains)
+        if explains:
+            emit(idle_reasons(pool, schedd, jobs, screen))
     if arguments.has("global"):
         _name_other_schedds(pool, schedd.connection.about("name"))
     return 0
@@ -130,24 +139,47 @@ def _layout(arguments: Arguments) -> "Layout":
 
 
 def _report(
-    arguments: Arguments, schedd: ScheddClient, selection: Selection, user: str, screen: int | None
-) -> None:
+    arguments: Arguments,
+    schedd: ScheddClient,
+    selection: Selection,
+    user: str,
+    screen: int | None,
+    more: Sequence[str],
+) -> list[Ad]:
+    """Print the table, and return its jobs with `more` attributes than it needs."""
     from kuntur._cli.listing.report import COUNTED, Report
 
     report = Report(_layout(arguments), time.time(), screen)
     limit = row_limit(arguments)
-    jobs = list(schedd.query(selection, report.attributes(), limit))
+    jobs = list(schedd.query(selection, [*report.attributes(), *more], limit))
     if arguments.has("global") and not jobs and not any(schedd.query(Selection(), COUNTED, 1)):
         print("All queues are empty")
-        return
+        return jobs
     others = []
     if report.has_totals:
         # After a query for all of one user's jobs, there is no need to fetch them again.
         all_mine = user and not selection.constraint and not limit
         rest = Selection(constraint=f"Owner =!= {literal(user)}" if all_mine else "")
         others = list(schedd.query(rest, COUNTED))
+    emit(report.write(_title(schedd), jobs, others, user))
+    return jobs
+
+
+def _title(schedd: ScheddClient) -> str:
     about = schedd.connection.about
-    emit(report.write(f"{about('name')} : <{about('address')}>", jobs, others, user))
+    return f"{about('name')} : <{about('address')}>"
+
+
+def _analyze(
+    pool: PoolDirectory, schedd: ScheddClient, selection: Selection, analysis: Request, limit: int
+) -> None:
+    from kuntur._cli.listing.report import banner
+    from kuntur._cli.why.command import analyze
+
+    if limit and (first := list(schedd.query(selection, ID_ATTRIBUTES, limit))):
+        selection = Selection(ids=[JobRef(**job_id(job)._asdict()) for job in first])
+    emit([banner(_title(schedd), time.time())])
+    analyze(pool, schedd, selection, analysis)
 
 
 def _name_other_schedds(pool: PoolDirectory, ours: str) -> None:

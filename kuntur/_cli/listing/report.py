@@ -23,6 +23,11 @@ Layout: TypeAlias = Literal["batch", "nobatch", "hold", "run", "idle", "totals"]
 COUNTED = ("ClusterId", "ProcId", "Owner", "JobStatus")
 
 
+def banner(schedd: str, now: float) -> str:
+    stamp = time.strftime("%m/%d/%y %H:%M:%S", time.localtime(now))
+    return f"\n\n-- Schedd: {printable(schedd)} @ {stamp}\n"
+
+
 class Report(NamedTuple):
     layout: Layout
     now: float
@@ -43,8 +48,7 @@ class Report(NamedTuple):
 
         Given a `user`, their jobs have a total of their own.
         """
-        stamp = time.strftime("%m/%d/%y %H:%M:%S", time.localtime(self.now))
-        yield f"\n\n-- Schedd: {printable(schedd)} @ {stamp}\n"
+        yield banner(schedd, self.now)
         queue = list({job_id(job): job for job in (*others, *jobs)}.values()) if others else jobs
         if self.layout == "batch":
             yield from batches.batch_table(jobs, queue, self.screen)

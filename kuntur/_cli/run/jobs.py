@@ -5,8 +5,11 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from kuntur._analysis.analysis import Analysis, Obstacle
+from kuntur._analysis.fetching import fetch_scene, shape
+from kuntur._analysis.groups import grouped
+from kuntur._analysis.machines import TooCostly
 from kuntur._cli.run import summary
-from kuntur._cli.run.obstacles import Machines, Obstacle
 from kuntur._cli.run.progress import Progress
 from kuntur._client.collector import CollectorClient
 from kuntur._client.ids import job_id
@@ -24,6 +27,7 @@ _TICK_SECONDS = 0.2
 # Idle jobs are compared with the machines soon after the start, and then whenever none runs.
 _FIRST_LOOK_SECONDS = 1.0
 _SLOWEST_LOOK_SECONDS = 10.0
+_MOST_ANALYSES = 20
 
 
 class Jobs:
@@ -80,29 +84,29 @@ class Jobs:
         return True
 
     def _look_for_obstacles(self, tally: Tally, progress: Progress) -> None:
-        first_blocked: dict[Obstacle, Ad] = {}
-        for job, obstacle in self._blocked():
+        for jobs, obstacle in self._blocked():
             # Nobody is going to add a machine to a private pool.
             if self.is_private and not obstacle.may_pass:
-                what = f"cannot run on this machine: {obstacle.why}"
-                tally.fail(job_id(job), Failure(job, what, is_queued=True))
+                what = f"cannot run on this machine: {_cited(obstacle)}"
+                for job in jobs:
+                    tally.fail(job_id(job), Failure(job, what, is_queued=True))
             else:
-                first_blocked.setdefault(obstacle, job)
-        for obstacle, job in first_blocked.items():
-            self._say_once(
-                progress,
-                f"No machine can run job {job_id(job)} at present: {obstacle.why}. "
-                "Still waiting; Ctrl-C removes the jobs.",
-                topic=obstacle.clause,
-            )
+                self._say_once(
+                    progress,
+                    f"No machine can run job {job_id(jobs[0])} at present: {_cited(obstacle)}. "
+                    "Still waiting; Ctrl-C removes the jobs.",
+                    topic=obstacle.topic,
+                )
 
-    def _blocked(self) -> Iterator[tuple[Ad, Obstacle]]:
-        machines = Machines(CollectorClient(self.pool).query("Machine", "DynamicSlot =!= true"))
+    def _blocked(self) -> Iterator[tuple[list[Ad], Obstacle]]:
         idle = self._those(f"JobStatus == {JobStatus.IDLE} && JobUniverse == {Universe.VANILLA}")
-        wanted = ["ClusterId", "ProcId", *summary.ATTRIBUTES, *machines.job_attributes]
-        for job in self._schedd.query(idle, wanted):
-            if obstacle := machines.obstacle(job):
-                yield job, obstacle
+        collector = CollectorClient(self.pool)
+        jobs, machines = fetch_scene(self._schedd, collector, idle, summary.ATTRIBUTES)
+        groups = grouped(jobs, lambda job: tuple(shape(job, machines).items()))
+        for group in groups[: None if self.is_private else _MOST_ANALYSES]:
+            with suppress(TooCostly):
+                if obstacle := Analysis(machines, group.jobs[0]).obstacle:
+                    yield group.jobs, obstacle
 
     def _those(self, constraint: str) -> Selection:
         return Selection(
@@ -113,3 +117,8 @@ class Jobs:
         if (topic or text) not in self._said:
             self._said.add(topic or text)
             progress.say(text)
+
+
+def _cited(obstacle: Obstacle) -> str:
+    place = obstacle.source and obstacle.source.place
+    return f"{obstacle.why} (see {place})" if place else obstacle.why

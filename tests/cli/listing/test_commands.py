@@ -31,7 +31,14 @@ def test_abbreviations(command, abbreviations):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("condor_q -better", "option -better-analyze is not supported"),
+        ("condor_q -reverse", "option -reverse-analyze is not supported"),
+        ("condor_q -better:rev", ":reverse is not supported"),
+        ("condor_q -analyze:all", "'all' is not a kind of analysis"),
+        ("condor_q -analyze -long", "an analysis has its own form"),
+        ("condor_q -machine a", "add -analyze"),
+        ("why 1.x", "'1.x' is not a cluster"),
+        ("why", "no pool is running"),
+        ("demand -json", "no pool is running"),
         ("condor_q -dag", "option -dag is not supported"),
         ("condor_status -pool cm", "option -pool is not supported"),
         ("condor_history -file f", "option -file is not supported"),

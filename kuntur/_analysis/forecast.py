@@ -1,0 +1,136 @@
+"""Whether jobs that were just submitted can ever run.
+
+Every submit comes this way, so it first asks for one likely machine, and tries the jobs on that.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from kuntur._client.collector import CollectorClient
+from kuntur._client.ids import job_id
+from kuntur._client.schedd import ScheddClient
+from kuntur._errors import KunturError, Place
+from kuntur._job.resources import STANDARD, emptied
+from kuntur._job.states import JobStatus
+from kuntur._pool.directory import PoolDirectory
+from kuntur._submit.jobs import Cluster
+from kuntur._submit.program import Universe
+from kuntur.classad import _tree as tree
+from kuntur.classad._ad import Ad
+from kuntur.classad._expr import Expr, stored_expression
+from kuntur.classad._matching import reach, symmetric_match
+from kuntur.v1.schedd_pb2 import JobRef, Selection
+
+_MOST_SHAPES = 500
+_MOST_GUESSES = 4
+_MOST_ANALYSES = 20
+_MOST_WARNINGS = 3
+
+
+def forecast(
+    pool: PoolDirectory, schedd: ScheddClient, clusters: Sequence[Cluster]
+) -> Iterator[KunturError]:
+    collector = CollectorClient(pool)
+    owner = schedd.connection.about("user")
+    likely: list[Ad] = []
+    doubtful = []
+    guesses = 0
+    for job in islice(_unlike_jobs(clusters, owner, likely), _MOST_SHAPES):
+        if any(symmetric_match(job, slot) for slot in likely):
+            continue
+        if (guesses := guesses + 1) <= _MOST_GUESSES:
+            likely += map(emptied, collector.query("Machine", _guess(job), limit=1))
+            if likely and symmetric_match(job, likely[-1]):
+                continue
+        doubtful.append(JobRef(**job_id(job)._asdict()))
+    if doubtful:
+        yield from _warnings(schedd, collector, doubtful)
+
+
+def _unlike_jobs(clusters: Sequence[Cluster], owner: str, slots: list[Ad]) -> Iterator[Ad]:
+    """One of each shape, by what the `slots` that have been found by then read of it."""
+    for cluster in clusters:
+        common = Ad(cluster.common)
+        common.update(ClusterId=cluster.id, Owner=owner)
+        read = {"requirements", "jobstatus", "jobuniverse"}
+        seen = set()
+        for proc, own in enumerate(cluster.procs):
+            if _those(own, read) in seen:
+                continue
+            job = Ad(own, common)
+            job.set("ProcId", proc)
+            is_idle = job.integer("JobStatus", JobStatus.IDLE) == JobStatus.IDLE
+            if is_idle and job.integer("JobUniverse") != Universe.LOCAL:
+                yield job
+            read = reach(job, read.union(*(reach(slot, ["Requirements"])[1] for slot in slots)))[0]
+            seen.add(_those(own, read))
+
+
+def _those(texts: dict[str, str], names: set[str]) -> tuple[tuple[str, str], ...]:
+    return tuple(pair for pair in texts.items() if pair[0].lower() in names)
+
+
+def _guess(job: Ad) -> str:
+    """A constraint that a suitable machine is likely to pass. The collector knows of no job."""
+    clauses = stored_expression(job.text("Requirements") or "true").conjuncts()
+    nodes = filter(None, (_for_collector(clause.node, job) for clause in clauses))
+    return " && ".join(["DynamicSlot =!= true", *(f"({Expr(node).text})" for node in nodes)])
+
+
+def _for_collector(node: tree.Node, job: Ad) -> tree.Node | None:
+    """None for what is not simply said without the job."""
+    if named := tree.reference(node):
+        scope, name = named
+        if scope == "my" or (not scope and name in job):
+            value = job.evaluate(name)
+            return tree.Literal(value) if type(value) in (bool, int, float, str) else None
+        if name.title() in STANDARD or f"Request{name}" in job:
+            return stored_expression(f"(TotalSlot{name} ?: {name})").node
+        return tree.Name(name)
+    parts = [_for_collector(child, job) for child in tree.children(node)]
+    if len(known := tuple(part for part in parts if part is not None)) < len(parts):
+        return None
+    match node:
+        case tree.Literal():
+            return node
+        case tree.Parentheses():
+            return tree.Parentheses(known[0])
+        case tree.Unary(operator):
+            return tree.Unary(operator, known[0])
+        case tree.Chain(_, operators):
+            return tree.Chain(known, operators)
+        case tree.Call(name):
+            return tree.Call(name, known)
+        case tree.List():
+            return tree.List(known)
+    return None
+
+
+def _warnings(
+    schedd: ScheddClient, collector: CollectorClient, doubtful: list[JobRef]
+) -> Iterator[KunturError]:
+    from kuntur._analysis.analysis import NO_MACHINES, Analysis
+    from kuntur._analysis.fetching import fetch_scene
+
+    # As they were queued, for a machine may read what the schedd adds.
+    idle = Selection(ids=doubtful, constraint=f"JobStatus == {JobStatus.IDLE}")
+    jobs, machines = fetch_scene(schedd, collector, idle)
+    said: set[str] = set()
+    # A sweep's largest jobs are often its last.
+    half = _MOST_ANALYSES // 2
+    for job in jobs[:half] + jobs[half:][-half:]:
+        obstacle = Analysis(machines, job).obstacle
+        if obstacle == NO_MACHINES:
+            yield KunturError("the pool has no machines at present, so the jobs will wait for one")
+            return
+        if obstacle is None or obstacle.may_pass or obstacle.topic in said:
+            continue
+        said.add(obstacle.topic)
+        place = obstacle.source and obstacle.source.place
+        yield KunturError(
+            f"no machine in the pool can run job {job_id(job)}: {obstacle.why}",
+            place=Place(place) if place else None,
+            remedy=obstacle.remedy,
+        )
+        if len(said) == _MOST_WARNINGS:
+            return

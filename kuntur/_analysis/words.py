@@ -1,0 +1,41 @@
+"""Pieces of sentences."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from kuntur._job.states import JobId
+from kuntur.classad._values import Value, literal
+
+_MOST_LISTED = 5
+
+
+def short(text: str, length: int = 120) -> str:
+    return text if len(text) <= length else f"{text[: length - 3]}..."
+
+
+def value_text(value: Value) -> str:
+    return short(literal(value), 60)
+
+
+def listed(words: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    if len(words) > _MOST_LISTED + 1:
+        words = [*words[:_MOST_LISTED], f"{len(words) - _MOST_LISTED:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def id_ranges(jobs: Iterable[JobId]) -> str:
+    """As in "12.0-9 and 14.3"."""
+    ranges = []
+    for _, run in groupby(enumerate(jobs), lambda pair: (pair[1].cluster, pair[1].proc - pair[0])):
+        first, *rest = (job for _, job in run)
+        ranges.append(f"{first}-{rest[-1].proc}" if rest else str(first))
+    return listed(ranges)
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    spellings = {each.lower(): each for each in known}
+    found = get_close_matches(word.lower(), spellings, n=1, cutoff=0.75)
+    return spellings[found[0]] if found else None

@@ -1,0 +1,53 @@
+"""The lines under the table of `kuntur q` that say why jobs are idle."""
+
+from collections.abc import Iterator, Sequence
+
+from kuntur._analysis.groups import Group, grouped, is_idle
+from kuntur._analysis.words import short
+from kuntur._cli.messages import counted
+from kuntur._client.ids import job_id
+from kuntur._client.schedd import ScheddClient
+from kuntur._job.waiting import Cause
+from kuntur._pool.directory import PoolDirectory
+from kuntur._text import printable
+from kuntur.classad._ad import Ad
+from kuntur.v1.schedd_pb2 import JobRef, Selection
+
+_MOST_REASONS = 10
+_ANALYSIS_SECONDS = 2.0
+
+
+def idle_reasons(
+    pool: PoolDirectory, schedd: ScheddClient, jobs: Sequence[Ad], screen: int | None
+) -> Iterator[str]:
+    by_reason: dict[str, list[Ad]] = {}
+    for reason, group in _reasons(pool, schedd, grouped(filter(is_idle, jobs))):
+        by_reason.setdefault(reason, []).extend(group.jobs)
+    if not by_reason:
+        return
+    yield "Why jobs are idle (`kuntur why` says more):\n"
+    rows = sorted(by_reason.items(), key=lambda row: min(map(job_id, row[1])))
+    for reason, alike in rows[:_MOST_REASONS]:
+        line = printable(f"  {Group(alike, None).ids}: {reason}")
+        yield f"{short(line, max(screen, 20)) if screen else line}\n"
+    if rest := sum(len(alike) for _, alike in rows[_MOST_REASONS:]):
+        yield f"  and other reasons for {counted(rest, 'job')}\n"
+
+
+def _reasons(
+    pool: PoolDirectory, schedd: ScheddClient, groups: list[Group]
+) -> Iterator[tuple[str, Group]]:
+    vague: list[JobRef] = []
+    for group in groups:
+        if group.cause is Cause.UNMATCHABLE:
+            vague += (JobRef(**job_id(job)._asdict()) for job in group.jobs)
+        elif group.wait:
+            yield group.wait.reason, group
+    if vague:
+        from kuntur._cli.why.answers import Inquiry
+
+        for answer in Inquiry(pool, schedd, Selection(ids=vague)).answers(
+            seconds=_ANALYSIS_SECONDS
+        ):
+            if answer.group.wait:
+                yield answer.reason, answer.group
