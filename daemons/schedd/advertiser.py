@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kuntur._config.knobs import ScheddSettings
 from kuntur._daemon.ads import daemon_ad
 from kuntur._daemon.collector_link import CollectorLink
+from kuntur._job.black_holes import AVOID
 from kuntur._job.demand import Demand
 from kuntur._job.states import JobStatus
 from kuntur._job.submitters import submitter_of
@@ -18,6 +19,7 @@ from kuntur.daemons.schedd.accounts import Account, Accounts
 from kuntur.daemons.schedd.caps import Caps
 from kuntur.daemons.schedd.queue import Job
 from kuntur.daemons.schedd.shapes import Shape, Shapes
+from kuntur.daemons.schedd.steering import Steering
 from kuntur.v1.collector_pb2 import Mail, MatchOutcome
 
 _COUNTED = {"Idle": JobStatus.IDLE, "Running": JobStatus.RUNNING, "Held": JobStatus.HELD}
@@ -39,6 +41,7 @@ class Advertiser:
         accounts: Accounts,
         caps: Caps,
         shapes: Shapes,
+        steering: Steering,
         settings: ScheddSettings,
         address: str,
     ) -> None:
@@ -46,6 +49,7 @@ class Advertiser:
         self._accounts = accounts
         self._caps = caps
         self._shapes = shapes
+        self._steering = steering
         self._settings = settings
         self._name = settings.schedd_name
         self._address = address
@@ -81,7 +85,9 @@ class Advertiser:
     def notice_shape(self, shape: Shape, *, urgent: bool) -> None:
         key = AdKey("demand", f"{self._name}#{shape.id}")
         if shape.jobs:
-            self._collector.publish(key, partial(self._demand_ad, shape), urgent=urgent)
+            # Lanes follow the other ads, so the negotiator knows all holdings before it matches.
+            describe = partial(self._demand_ad, shape)
+            self._collector.publish(key, describe, urgent=urgent, lane=shape.submitter)
         else:
             self._collector.withdraw(key)
 
@@ -142,6 +148,8 @@ class Advertiser:
         ad = Ad.of(MyType="Demand")
         ad.update_texts(shape.ad.texts())
         ad.update(**demand.attributes())
+        if avoided := self._steering.avoided(shape):
+            ad.set(AVOID, ",".join(avoided))
         return ad
 
 

@@ -17,6 +17,7 @@ from kuntur.daemons.schedd.lifecycle import Lifecycle
 from kuntur.daemons.schedd.queue import Job
 from kuntur.daemons.schedd.reuse import NO_JOB_FITS, Reuse
 from kuntur.daemons.schedd.shapes import Shape, Shapes
+from kuntur.daemons.schedd.steering import AVOIDED, Steering
 from kuntur.v1.execution_pb2 import (
     Activate,
     Attempt,
@@ -24,6 +25,7 @@ from kuntur.v1.execution_pb2 import (
     Offer,
     Order,
     Release,
+    Rest,
     StartdHello,
     StartdReport,
     Stop,
@@ -55,7 +57,7 @@ class Claim(NamedTuple):
 class Host:
     id: str
     heard: float
-    mailbox: str = ""
+    name: str = ""
     link: Link | None = None
     jobs: dict[JobId, Job] = field(default_factory=dict)
     # The claim under each job that was started on the present link.
@@ -69,6 +71,7 @@ class Dispatcher:
         shapes: Shapes,
         caps: Caps,
         reuse: Reuse,
+        steering: Steering,
         read_ticket: Callable[[str, float], Ticket],
         on_outcome: Callable[[str, str], None],
         now: Now,
@@ -79,6 +82,7 @@ class Dispatcher:
         self._shapes = shapes
         self._caps = caps
         self._reuse = reuse
+        self._steering = steering
         self._read_ticket = read_ticket
         self._on_outcome = on_outcome
         self._hosts: dict[str, Host] = {}
@@ -91,7 +95,7 @@ class Dispatcher:
         host = self._hosts.setdefault(hello.id, Host(hello.id, now.steady))
         if host.link:
             host.link.hang_up()
-        host.link, host.heard, host.mailbox = link, now.steady, f"startd/{hello.name}"
+        host.link, host.heard, host.name = link, now.steady, hello.name
         host.claims.clear()
         alive = set()
         for attempt in hello.attempts:
@@ -137,6 +141,12 @@ class Dispatcher:
         if job.gone:
             del host.jobs[job.id]
             host.claims.pop(job.id, None)
+            self._steering.forget(job)
+
+    def rest(self, node: str, charge: Rest) -> None:
+        for host in self._hosts.values():
+            if host.link and host.name == node:
+                host.link.order(Order(rest=charge))
 
     def expire_leases(self, now: Now) -> None:
         for host in list(self._hosts.values()):
@@ -175,12 +185,14 @@ class Dispatcher:
             ticket = self._read_ticket(offer.ticket, now.wall)
         except KunturError as error:
             return error.cause
-        if ticket.startd != host.mailbox:
+        if ticket.startd != f"startd/{host.name}":
             return "the ticket is another startd's"
         if not (shape := self._shapes.by_id.get(ticket.shape)):
             return "no such job is waiting"
         if cap := self._caps.reached(shape.first().cluster.owner):
             return cap
+        if not self._steering.accepts(shape, host.name, offer.last_resort, now.steady):
+            return AVOIDED
         self._assign(host, Claim(offer.claim, ticket, Ad(from_wire(offer.slot))), shape, now)
         return ""
 
@@ -195,13 +207,15 @@ class Dispatcher:
             return
         if not claim or claim.id != ended.open_claim:
             self._release(host, ended.open_claim, NO_JOB_FITS)
-        elif isinstance(choice := self._reuse.next_shape(claim.ticket, claim.slot), Shape):
+        elif isinstance(
+            choice := self._reuse.next_shape(claim.ticket, claim.slot, host.name), Shape
+        ):
             self._assign(host, claim, choice, now)
         else:
             self._release(host, claim.id, choice)
 
     def _assign(self, host: Host, claim: Claim, shape: Shape, now: Now) -> None:
-        job = shape.first()
+        job = self._steering.choose(shape, host.name, now.steady)
         host.claims[job.id] = claim
         record_charge(job.ad, claim.ticket)
         self.start(host, job, claim.slot, claim.id, now)
@@ -214,6 +228,7 @@ class Dispatcher:
         del host.jobs[job.id]
         host.claims.pop(job.id, None)
         self._lifecycle.end_attempt(job, ended, now.wall)
+        self._steering.note_end(job, host.name, ended, now.steady)
 
     def _job_at(self, host: Host, attempt: Attempt) -> Job | None:
         job = self.current(attempt)

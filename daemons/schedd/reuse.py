@@ -11,6 +11,7 @@ from kuntur.classad._matching import symmetric_match
 from kuntur.daemons.schedd.advice import Advice
 from kuntur.daemons.schedd.caps import Caps
 from kuntur.daemons.schedd.shapes import Shape, Shapes
+from kuntur.daemons.schedd.steering import AVOIDED, Steering
 
 NO_JOB_FITS = "no waiting job fits it"
 # Besides the shape that the claim was matched for. The negotiator sees the rest.
@@ -18,12 +19,13 @@ _SHAPES_TRIED = 8
 
 
 class Reuse:
-    def __init__(self, shapes: Shapes, advice: Advice, caps: Caps) -> None:
+    def __init__(self, shapes: Shapes, advice: Advice, caps: Caps, steering: Steering) -> None:
         self._shapes = shapes
         self._advice = advice
         self._caps = caps
+        self._steering = steering
 
-    def next_shape(self, ticket: Ticket, slot: Ad) -> Shape | str:
+    def next_shape(self, ticket: Ticket, slot: Ad, node: str) -> Shape | str:
         """The shape whose first job is next, or why the claim goes back."""
         guidance = self._advice.guidance
         if ticket.submitter in guidance.yielding_submitters:
@@ -45,7 +47,8 @@ class Reuse:
                 shape.is_costly = True
                 return "a waiting job's expressions are too costly to check here"
             if not obstacle:
-                return shape
+                # Only the negotiator knows whether the job has anywhere else to go.
+                return AVOIDED if node in self._steering.avoided(shape) else shape
             if refusal == NO_JOB_FITS:
                 refusal = obstacle
         return refusal

@@ -32,6 +32,7 @@ from kuntur.daemons.schedd.reuse import Reuse
 from kuntur.daemons.schedd.selection import in_turns
 from kuntur.daemons.schedd.shapes import Shape, Shapes
 from kuntur.daemons.schedd.startd_service import StartdService, now
+from kuntur.daemons.schedd.steering import Steering
 from kuntur.daemons.schedd.store import Store
 from kuntur.daemons.schedd.waits import Waits
 from kuntur.daemons.schedd.writing_service import WritingService
@@ -69,17 +70,26 @@ class Schedd:
         self._advice = advice = Advice(name, shapes, time.time())
         accounts = Accounts(time.monotonic, lambda account: advertiser.notice_account(account))
         caps = Caps(accounts, lambda: daemon.settings)
+        self._steering = steering = Steering(
+            queue,
+            shapes,
+            lambda: daemon.settings,
+            lambda shape: advertiser.notice_shape(shape, urgent=True),
+            self._rest,
+            now().steady,
+        )
         self._collector = collector = CollectorLink(daemon, name, watch=WATCHED_TYPES)
         collector.on_ad = lambda key, ad: advice.hear(key, ad, time.time())
         self._advertiser = advertiser = Advertiser(
-            collector, accounts, caps, shapes, settings, self._address
+            collector, accounts, caps, shapes, steering, settings, self._address
         )
         daemon.on_reconfig.append(advertiser.notice_caps)
         self._dispatcher = dispatcher = Dispatcher(
             self._lifecycle,
             shapes,
             caps,
-            Reuse(shapes, advice, caps),
+            Reuse(shapes, advice, caps, steering),
+            steering,
             lambda ticket, when: server.verifier.ticket(ticket, name, when),
             lambda claim, refusal: advertiser.tell_outcome(advice.mailbox, claim, refusal),
             now(),
@@ -149,6 +159,10 @@ class Schedd:
             self._advice.notice_shape(shape)
             self._advertiser.notice_shape(shape, urgent=grew)
 
+    def _rest(self, node: str, charge: execution_pb2.Rest) -> None:
+        log.warning("asking a startd to rest", startd=node, because=charge.reason)
+        self._dispatcher.rest(node, charge)
+
     async def _group_backlog(self) -> None:
         while await self._shapes_behind.wait():
             self._shapes_behind.clear()
@@ -160,6 +174,7 @@ class Schedd:
         while True:
             await asyncio.sleep(1)
             self._dispatcher.expire_leases(now())
+            self._steering.pass_time(now().steady)
             self._shapes.pass_a_second()
             self._lifecycle.pass_a_second()
             for cluster_id, reservation in list(queue.reservations.items()):

@@ -8,6 +8,7 @@ from hashlib import blake2b
 from operator import attrgetter
 from typing import NamedTuple
 
+from kuntur._job.black_holes import AVOID
 from kuntur._job.demand import ALWAYS_SIGNIFICANT
 from kuntur._job.states import JobId
 from kuntur._job.submitters import submitter_of
@@ -72,7 +73,7 @@ class Shapes:
         self._on_backlog = on_backlog
         self._backlog: defaultdict[str, deque[Job]] = defaultdict(deque)
         self._allowance = _WORKED_OUT_AT_ONCE
-        self._significant = ALWAYS_SIGNIFICANT | {"jobuniverse"}
+        self._significant = ALWAYS_SIGNIFICANT | {"jobuniverse", AVOID.lower()}
         self._shape_of: dict[JobId, Shape] = {}
         self._of_clusters: dict[int, _Basis] = {}
 

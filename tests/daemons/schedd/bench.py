@@ -24,6 +24,7 @@ from kuntur.daemons.schedd.lifecycle import Lifecycle
 from kuntur.daemons.schedd.queue import Queue, Reservation
 from kuntur.daemons.schedd.reuse import Reuse
 from kuntur.daemons.schedd.shapes import Shapes
+from kuntur.daemons.schedd.steering import Steering
 from kuntur.daemons.schedd.waits import Waits
 from kuntur.v1.execution_pb2 import Ended, Offer, StartdHello, StartdReport, Started
 from kuntur.v1.schedd_pb2 import SubmitPage
@@ -51,11 +52,20 @@ class Bench:
         self.caps = Caps(self.accounts, lambda: self.settings)
         self.waits = Waits(self.shapes, self.advice, self.caps)
         self.outcomes = []
+        self.steering = Steering(
+            self.queue,
+            self.shapes,
+            lambda: self.settings,
+            lambda shape: self._notice_shape(shape, True),
+            lambda node, charge: self.dispatcher.rest(node, charge),
+            time,
+        )
         self.dispatcher = Dispatcher(
             self.lifecycle,
             self.shapes,
             self.caps,
-            Reuse(self.shapes, self.advice, self.caps),
+            Reuse(self.shapes, self.advice, self.caps, self.steering),
+            self.steering,
             lambda text, _now: Ticket(*json.loads(text)),
             self._notice_outcome,
             self.now,
@@ -116,6 +126,7 @@ class Bench:
     def pass_time(self, seconds):
         self.time += seconds
         self.dispatcher.expire_leases(self.now)
+        self.steering.pass_time(self.time)
         for _ in range(seconds):
             self.shapes.pass_a_second()
             self.lifecycle.pass_a_second()
@@ -152,14 +163,17 @@ class Startd:
     def report(self, **report):
         self.bench.dispatcher.hear(self.host, StartdReport(**report), self.bench.now)
 
-    def offer(self, job, claim="claim", ticket_for=None, weight=1.0):
+    def offer(self, job, claim="claim", ticket_for=None, weight=1.0, last_resort=None):
         shape, limits = self.bench.shapes.of(job), limits_of(job.ad, slot_ad())
         size = Resources.wanted_by(job.ad, slot_ad())
         startd = f"startd/{ticket_for or self.name}"
         name = f"slot1@{self.name}"
         ticket = Ticket(startd, name, shape.submitter, shape.id, size, weight, limits)
         slot = to_wire(slot_ad(PartitionableSlot="false", DynamicSlot="true", **size).texts())
-        self.report(offer=Offer(claim=claim, ticket=json.dumps(ticket), slot=slot))
+        if last_resort is None:
+            last_resort = self.name in self.bench.steering.avoided(shape)
+        offer = Offer(claim=claim, ticket=json.dumps(ticket), slot=slot, last_resort=last_resort)
+        self.report(offer=offer)
 
     def run(self, job, **offer):
         """Claim a slot for the job, start it, and return its attempt."""

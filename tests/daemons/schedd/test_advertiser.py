@@ -18,10 +18,12 @@ class Advertising(Bench):
     def __init__(self, **knobs):
         super().__init__(**knobs)
         self.marked, self.urgent, self.ads, self.mail = {}, False, {}, []
-        self.advertiser = Advertiser(self, self.accounts, self.caps, self.shapes, self.settings, "")
+        self.advertiser = Advertiser(
+            self, self.accounts, self.caps, self.shapes, self.steering, self.settings, ""
+        )
         self.queue.observers.append(self.advertiser.notice)
 
-    def publish(self, key, describe, urgent=True):
+    def publish(self, key, describe, urgent=True, lane=""):
         self.marked[key] = describe
         self.urgent |= urgent
 
