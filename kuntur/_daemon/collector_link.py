@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import grpc
 import structlog
@@ -39,6 +40,11 @@ def credentials_for(daemon: Daemon[Settings], service: Service) -> Credentials:
     return Credentials(service, (keys / "ca.pem").read_bytes(), token)
 
 
+class _Published(NamedTuple):
+    describe: Callable[[], Ad]
+    lane: str
+
+
 class CollectorLink:
     def __init__(self, daemon: Daemon[Settings], name: str, watch: Sequence[str] = ()) -> None:
         self.mailbox = f"{daemon.kind}/{name}"
@@ -48,22 +54,27 @@ class CollectorLink:
         self.attachment = Attachment(
             greeting=greeting(), mailbox=self.mailbox, incarnation=daemon.incarnation, watch=watch
         )
-        self.published: dict[AdKey, Callable[[], Ad]] = {}
+        self.published: dict[AdKey, _Published] = {}
         self.farewell = ""
         self._daemon = daemon
         self._credentials = credentials_for(daemon, Service.COLLECTOR)
         self._stream: _Stream | None = None
         daemon.name, daemon.own_ads = name, self._own_ads
 
-    def publish(self, key: AdKey, describe: Callable[[], Ad], *, urgent: bool = True) -> None:
-        """Say that an ad has changed. `describe` builds a new one when it is about to be sent."""
-        self.published[key] = describe
+    def publish(
+        self, key: AdKey, describe: Callable[[], Ad], *, urgent: bool = True, lane: str = ""
+    ) -> None:
+        """Say that an ad has changed. `describe` builds a new one when it is about to be sent.
+
+        An ad keeps to one `lane` of the feed.
+        """
+        self.published[key] = _Published(describe, lane)
         if self._stream:
-            self._stream.mark(key, urgent)
+            self._stream.mark(key, lane, urgent)
 
     def withdraw(self, key: AdKey) -> None:
-        if self.published.pop(key, None) and self._stream:
-            self._stream.mark(key, urgent=True)
+        if (published := self.published.pop(key, None)) and self._stream:
+            self._stream.mark(key, published.lane, urgent=True)
 
     def say_farewell(self, reason: str) -> None:
         """Leave the pool: every ad goes at once, and none is published again. Mail still flows."""
@@ -122,7 +133,7 @@ class CollectorLink:
             await asyncio.sleep(next(delays))
 
     def _own_ads(self) -> Iterator[Ad]:
-        ads = (describe() for key, describe in self.published.items() if key.type in _OWN_TYPES)
+        ads = (each.describe() for key, each in self.published.items() if key.type in _OWN_TYPES)
         return (ad for ad in ads if not ad.boolean("DynamicSlot"))
 
     def _channel(self) -> grpc.aio.Channel:
@@ -143,12 +154,11 @@ class _Stream(Conversation[Notice, Report]):
         self._heartbeat: asyncio.TimerHandle | None = None
         self._heartbeat_seconds = HEARTBEAT_SECONDS
         self._feed = Feed(self._describe)
-        # Nothing may be matched before the negotiator knows what every submitter holds.
-        for key in sorted(link.published, key=lambda key: key.type == "demand"):
-            self._feed.mark(key)
+        for key, published in link.published.items():
+            self._feed.mark(key, published.lane)
 
-    def mark(self, key: AdKey, urgent: bool) -> None:
-        self._feed.mark(key)
+    def mark(self, key: AdKey, lane: str, urgent: bool) -> None:
+        self._feed.mark(key, lane)
         if urgent:
             self.wake()
         else:
@@ -190,5 +200,5 @@ class _Stream(Conversation[Notice, Report]):
             self._link.on_mail(mail)
 
     def _describe(self, key: AdKey) -> Ad | None:
-        describe = self._link.published.get(key)
-        return describe() if describe and not self._has_left else None
+        published = self._link.published.get(key)
+        return published.describe() if published and not self._has_left else None

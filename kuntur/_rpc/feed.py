@@ -1,6 +1,7 @@
 """Keeping a peer's copy of some ads current: each is sent whole once, and then as patches."""
 
-from collections.abc import Callable
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from kuntur._errors import KunturError
@@ -23,19 +24,20 @@ class Feed:
         self._current = current
         self._sent: dict[AdKey, Ad] = {}
         self._marked: dict[AdKey, None] = {}
+        self._lanes: dict[str, OrderedDict[AdKey, None]] = {}
 
-    def mark(self, key: AdKey) -> None:
-        self._marked[key] = None
+    def mark(self, key: AdKey, lane: str = "") -> None:
+        """Ads without a lane go first. The lanes take turns, so a long one delays no other."""
+        (self._lanes.setdefault(lane, OrderedDict()) if lane else self._marked)[key] = None
 
     @property
     def behind(self) -> bool:
-        return bool(self._marked)
+        return bool(self._marked or self._lanes)
 
     def next_page(self) -> list[AdChange]:
         changes = []
         size = 0
-        for key in list(self._marked):
-            del self._marked[key]
+        for key in self._take_marked():
             old, new = self._sent.pop(key, None), self._current(key)
             if new is not None:
                 self._sent[key] = new
@@ -45,6 +47,18 @@ class Feed:
                 if size > PAGE_BYTES:
                     break
         return changes
+
+    def _take_marked(self) -> Iterator[AdKey]:
+        for key in list(self._marked):
+            del self._marked[key]
+            yield key
+        while self._lanes:
+            lane = next(iter(self._lanes))
+            keys = self._lanes.pop(lane)
+            key, _ = keys.popitem(last=False)
+            if keys:
+                self._lanes[lane] = keys
+            yield key
 
 
 def _difference(key: AdKey, old: Ad | None, new: Ad | None) -> tuple[AdChange, int] | None:
