@@ -45,6 +45,8 @@ class Job:
     host: str | None = None
     dormant: bool = False
     gone: bool = False
+    # The observers hear nothing of it until it is announced.
+    muted: bool = False
     kill_fast: bool = False
     # Attempts in a row that never began to run, and the seconds until the next may be made.
     false_starts: int = 0
@@ -147,6 +149,11 @@ class Queue:
 
     def touch(self, job: Job) -> None:
         self._changes.jobs[job.id] = job
+        if not job.muted:
+            self.announce(job)
+
+    def announce(self, job: Job) -> None:
+        job.muted = False
         for observer in self.observers:
             observer(job)
 

@@ -46,6 +46,8 @@ Outcome: TypeAlias = ActResult.Outcome.ValueType
 _MAX_KEY_CHARACTERS = 128
 _MAX_REASON_CHARACTERS = 2000
 _MAX_WARNINGS = 20
+# Everyone waits while a submit is queued and committed, so work on any further jobs is put off.
+_ANNOUNCED_AT_ONCE = 200
 _RESULTS_PER_PAGE = 10_000
 _COMMANDS = {
     Action.HOLD: "condor_hold",
@@ -144,16 +146,23 @@ class WritingService:
 
     async def _enqueue(self, intake: Intake) -> list[tuple[int, int]]:
         drafts, ours = intake.finish(), (intake.owner, intake.submit_key)
+        new = (job for _, jobs in drafts for job in jobs)
+        muted = []
         async with self._journal.all_or_nothing:
             reservations = [self._queue.reservations.get(cluster.id) for cluster, _ in drafts]
             if all(each and (each.owner, each.submit_key) == ours for each in reservations):
                 self._check_room(intake.owner, sum(len(jobs) for _, jobs in drafts))
+                muted = list(islice(new, _ANNOUNCED_AT_ONCE, None))
+                for job in muted:
+                    job.muted = True
                 for cluster, jobs in drafts:
                     self._queue.open_cluster(cluster)
                     async for job in in_turns(jobs):
                         self._lifecycle.submit(job, time.time())
                     log.info("submitted", cluster=cluster.id, jobs=len(jobs), owner=cluster.owner)
         await self._journal.committed()
+        async for job in in_turns(muted):
+            self._queue.announce(job)
         # The same answer, whether this call queued the jobs or an earlier try did.
         if queued := await queued_under(self._store, *ours):
             return queued
