@@ -89,7 +89,8 @@ class Analysis:
         else:
             who = "the one machine that suits it refuses it"
             if len(suited) > 1:
-                who = f"all {len(suited):,} machines that suit it refuse it"
+                every = "both" if len(suited) == 2 else f"all {len(suited):,}"
+                who = f"{every} machines that suit it refuse it"
             where = "" if refusing == suited else f"on {len(refusing):,} of them, "
             why = f"{who}: {where}{refusal_text(clause, found)}"
             remedy = found.remedy or f"change the job, or ask the admin about {clause.written_in}"

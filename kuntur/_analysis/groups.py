@@ -3,8 +3,6 @@
 from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
-from kuntur._analysis.words import id_ranges
-from kuntur._client.ids import job_id
 from kuntur._job.states import JobStatus
 from kuntur._job.waiting import Cause, Wait
 from kuntur.classad._ad import Ad
@@ -15,10 +13,6 @@ WAIT_ATTRIBUTES = tuple(Wait(Cause.BUSY, "").attributes())
 class Group(NamedTuple):
     jobs: list[Ad]
     wait: Wait | None
-
-    @property
-    def ids(self) -> str:
-        return id_ranges(sorted(map(job_id, self.jobs)))
 
     @property
     def cause(self) -> Cause | None:

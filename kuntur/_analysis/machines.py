@@ -15,6 +15,7 @@ from kuntur.classad._ad import Ad
 from kuntur.classad._expr import Expr, stored_expression
 from kuntur.classad._limits import MAX_QUERY_STEPS, Meter
 from kuntur.classad._matching import reach
+from kuntur.classad._strings import fold
 from kuntur.classad._values import plain_value
 
 # Places in `Machines.slots`.
@@ -66,6 +67,7 @@ class Machines:
         self.all: Some = frozenset(range(len(self.slots)))
         self._parts: dict[tuple[Some, str], dict[str | None, Some]] = {}
         self._formulas: dict[tuple[Some, str], list[str]] = {}
+        self._words: dict[tuple[Some, str], dict[str | None, list[Some]]] = {}
         self._failures: dict[Hashable, Some] = {}
         self._meter = Meter()
         self._steps = 0
@@ -132,7 +134,7 @@ class Machines:
         clause = Clause(expr, written_in, frozenset(), frozenset())
         if reads.is_volatile or key not in self._failures:
             failing = []
-            for alike in self._alike(some, reads):
+            for alike in self._alike(expr, some, reads):
                 self._spend(_STEPS_PER_EVALUATION)
                 if not expr.is_true(*clause.sides(job, self.slots[next(iter(alike))])):
                     failing.append(alike)
@@ -141,14 +143,31 @@ class Machines:
         self._spend(_STEPS_PER_EVALUATION + len(failed) // 16)
         return clause._replace(failed=failed, lasting=failed - self._changing(failed, reads))
 
-    def _alike(self, some: Some, reads: _Reads) -> list[Some]:
+    def _alike(self, expr: Expr, some: Some, reads: _Reads) -> list[Some]:
         if reads.is_volatile or len(reads.of_slot) > _MOST_NAMES:
             return [frozenset([place]) for place in some]
+        word = _word_compared(expr)
+        # If the job has the name too, the slot's may be read only on the way.
+        if word is not None and len(reads.of_slot) == 1 and reads.of_slot == reads.expected:
+            return self._by_word(some, min(reads.of_slot), word)
         groups = [some] if some else []
         for name in sorted(reads.of_slot):
             if len(self.by_text(some, name)) > 1:
                 groups = [part for group in groups for part in self.by_text(group, name).values()]
         return groups
+
+    def _by_word(self, some: Some, name: str, word: str) -> list[Some]:
+        """All other strings compare alike, so a list of machines to avoid costs little."""
+        if (some, name) not in self._words:
+            words: dict[str | None, list[Some]] = {}
+            for text, part in self.by_text(some, name).items():
+                value = plain_value(text or "")
+                words.setdefault(fold(value) if type(value) is str else None, []).append(part)
+            self._words[some, name] = words
+        words = self._words[some, name]
+        apart = [*words.get(None, ()), *words.get(fold(word), ())]
+        self._spend(len(some) // 16)
+        return [*apart, rest] if (rest := some - union(apart)) else apart
 
     def _reads(self, expr: Expr, is_slots: bool, some: Some, job: Ad) -> _Reads:
         of_job: set[str] = set()
@@ -201,6 +220,14 @@ class Machines:
         self._steps -= steps
         if self._meter.steps > self._steps:
             raise TooCostly
+
+
+def _word_compared(expr: Expr) -> str | None:
+    """The string of `Name == "string"`, or of its opposite."""
+    match expr.node:
+        case tree.Chain((subject, tree.Literal(str(word))), ("==" | "!=" | "=?=" | "=!=",)):
+            return word if tree.reference(subject) else None
+    return None
 
 
 def union(parts: Iterable[Some]) -> Some:

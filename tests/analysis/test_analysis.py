@@ -135,17 +135,20 @@ def test_a_gpu_that_is_in_use_is_no_obstacle_and_one_of_the_wrong_kind_is_named(
 def test_it_agrees_with_matching_and_a_conflict_has_nothing_to_spare():
     chance = random.Random(5)
     tests = ["A", "B", "!C", "A || C", "TARGET.D > Size", "D <= 2", "Odd", "Via", "MY.Size != 2"]
+    tests += ['W == "a"', 'TARGET.W =!= "a"', 'W != "b"', 'Twice == "bb"']
     starts = ["true", "true", "A", "TARGET.Size < MY.D", "Size != 1 && Odd", "TARGET.Via || B"]
     for _ in range(40):
         slots = []
         for _ in range(chance.randint(1, 6)):
             values = {name: chance.random() < 0.6 for name in "ABC" if chance.random() < 0.9}
             slots.append(slot(chance.choice(starts), D=chance.randint(0, 4), **values))
+            slots[-1].set("W", chance.choice([*"aAbcd", 1, None]))
             slots[-1].set_text("Odd", chance.choice(["(D + TARGET.Size) % 2", "true"]))
         machines = Machines(slots)
         for _ in range(8):
             waiting = job(" && ".join(f"({each})" for each in chance.sample(tests, 4)))
             waiting.update_texts({"Size": str(chance.randint(0, 3)), "Via": chance.choice("AB")})
+            waiting.set_text("Twice", "strcat(W, W)")
             analysis = Analysis(machines, waiting)
             whole = enumerate(machines.slots)
             assert analysis.willing == {at for at, each in whole if symmetric_match(waiting, each)}
@@ -164,7 +167,8 @@ def passes_somewhere(clauses, waiting, machines):
 def test_slots_that_are_alike_cost_no_more_evaluation_than_one():
     def steps(count):
         meter = Meter()
-        Machines([slot() for _ in range(count)]).clauses(job(RequestMemory=9000))
+        waiting = job('Name != "slot1@bad"', RequestMemory=9000)
+        Machines([slot() for _ in range(count)]).clauses(waiting)
         return meter.steps
 
     assert steps(500) == steps(1)

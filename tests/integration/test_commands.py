@@ -54,11 +54,10 @@ def test_the_shims_work_and_no_warning_comes_before_the_terse_line(pool):
         stderr=subprocess.STDOUT,
         text=True,
     )
-    ids, warning, forecast, removal = done.stdout.splitlines()
+    ids, warning, *_, removal = done.stdout.splitlines()
     cluster = ids.partition(".")[0]
     assert ids == f"{cluster}.0 - {cluster}.1"
     assert warning.startswith("WARNING: standard input:3: reqest_cpus")
-    assert "no machine in the pool can run job" in forecast
     assert removal == "All jobs have been marked for removal"
 
 

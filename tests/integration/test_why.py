@@ -91,7 +91,11 @@ def stuck(tmp_path_factory):
     with (
         running_pool(folder, CONFIG + "STARTD_DETECT_GPUS = false") as pool,
         joined(pool, "small", MEMORY=500, NUM_CPUS=1, STARTD_ATTRS="Fast", Fast="true"),
+        pytest.MonkeyPatch.context() as patch,
     ):
+        # However slow this machine is, no advice is to be skipped.
+        patch.setattr("kuntur._cli.submit._FORECAST_SECONDS", 60)
+        patch.setattr("kuntur._cli.listing.idle._ANALYSIS_SECONDS", 60)
         stuck = Stuck(pool, folder)
         assert stuck.kuntur("drain small").status == 0
         wait_for(lambda: list(pool.collector.query("Machine", "Draining")), "the drain")

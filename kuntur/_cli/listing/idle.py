@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from kuntur._analysis.groups import Group, grouped, is_idle
-from kuntur._analysis.words import short
+from kuntur._analysis.words import id_ranges, short
 from kuntur._cli.messages import counted
 from kuntur._client.ids import job_id
 from kuntur._client.schedd import ScheddClient
@@ -28,7 +28,7 @@ def idle_reasons(
     yield "Why jobs are idle (`kuntur why` says more):\n"
     rows = sorted(by_reason.items(), key=lambda row: min(map(job_id, row[1])))
     for reason, alike in rows[:_MOST_REASONS]:
-        line = printable(f"  {Group(alike, None).ids}: {reason}")
+        line = printable(f"  {id_ranges(sorted(map(job_id, alike)))}: {reason}")
         yield f"{short(line, max(screen, 20)) if screen else line}\n"
     if rest := sum(len(alike) for _, alike in rows[_MOST_REASONS:]):
         yield f"  and other reasons for {counted(rest, 'job')}\n"
