@@ -41,7 +41,7 @@ class Configured(Generic[Settings]):
                 raise
             self.config_fault = str(error)
             variables = json.loads(self._last_good.read_text())
-            self.config = read_config(None, variables, local_dir=pool.path)
+            self.config = read_config(None, variables, subsystem=kind.upper(), local_dir=pool.path)
             self.settings = load_settings(schema, self.config)
 
     def reload(self) -> None:
@@ -64,7 +64,7 @@ class Configured(Generic[Settings]):
         settings = load_settings(self._schema, config)
         variables = {}
         for name in config.names():
-            plain = name.rpartition(".")[2]
+            plain = config.without_prefix(name)
             if config.place(name):
                 with suppress(KunturError):  # A macro that no knob uses may be faulty.
                     variables[f"_CONDOR_{plain}"] = escape(config.value(plain) or "")

@@ -1,5 +1,8 @@
 """Groups, priorities and usage on a real pool, through the command and the library."""
 
+import os
+import signal
+
 import pytest
 
 from kuntur import Collector, DaemonType, HTCondorException, Negotiator
@@ -73,4 +76,9 @@ def test_bad_groups_never_reach_the_negotiator(pool, negotiator):
     refused = pool.run("reconfig", check=False)
     assert refused.returncode == 1
     assert f"{pool.config}:7: the quotas within physics come to 4" in refused.stderr
+
+    old = pool.pid("negotiator")
+    os.kill(old, signal.SIGKILL)
+    wait_for(lambda: pool.pid("negotiator") not in (None, old))
+    negotiator.setFactor("marker", 2)
     assert account(negotiator, "physics.hep")["ConfigQuota"] == 2
