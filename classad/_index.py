@@ -7,6 +7,7 @@ other clause is evaluated once for all the ads that agree on what it reads (see 
 
 import time
 from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from kuntur.classad import _tree as tree
@@ -17,19 +18,37 @@ from kuntur.classad._expr import Expr, stored_expression
 from kuntur.classad._limits import MAX_QUERY_STEPS, MAX_QUERY_STEPS_PER_AD, LimitExceeded, Meter
 from kuntur.classad._matching import symmetric_match
 from kuntur.classad._state import IMPLICIT
-from kuntur.classad._traces import Answer, Context, Outcomes, Result, Source, other_side, traced
-from kuntur.classad._values import Value, truth
+from kuntur.classad._traces import (
+    Answer,
+    Context,
+    Outcomes,
+    Reads,
+    Result,
+    Source,
+    other_side,
+    traced,
+)
+from kuntur.classad._values import NUMBERS, Value, truth
 
 K = TypeVar("K", bound=Hashable)
 
 # With no more ads than this, plain evaluation is quicker.
 _FEW_ADS = 4
 _MAX_COLUMNS = 64
+_MAX_SCORES = 16
+_SCORED_AT_ONCE = 1000
 _MAX_REMEMBERED_BYTES = 32 << 20
 _BYTES_PER_DECISION = 400
 _MAX_FOLLOWED_REFERENCES = 16
 _STEPS_PER_EVALUATION = 20
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+@dataclass(eq=False)
+class _Scores(Generic[K]):
+    question: tuple[str, Source, float]
+    reads: Reads
+    numbers: dict[K, float]
 
 
 class AdIndex(Generic[K]):
@@ -40,6 +59,8 @@ class AdIndex(Generic[K]):
         self._columns: dict[str, Column[K]] = {}
         self._decisions: dict[tuple[str, Context, bool], Outcomes] = {}
         self._remembered_bytes = 0
+        # The most recently used comes last.
+        self._scores: list[_Scores[K]] = []
 
     def __len__(self) -> int:
         return len(self._ads)
@@ -57,12 +78,16 @@ class AdIndex(Generic[K]):
         self._ads[key] = ad
         for name, column in self._columns.items():
             column.put(key, ad.find(name))
+        for scores in self._scores:
+            scores.numbers.pop(key, None)
 
     def remove(self, key: K) -> None:
         """Forget the ad with this key, if there is one."""
         if self._ads.pop(key, None) is not None:
             for column in self._columns.values():
                 column.remove(key)
+            for scores in self._scores:
+                scores.numbers.pop(key, None)
 
     def select(self, constraint: Expr) -> set[K]:
         """The keys of the ads that the constraint is true of.
@@ -105,6 +130,9 @@ class Query(Generic[K]):
         self._ads = index._ads
         self._probe = probe
         self._clock = int(time.time())
+        # What values have depended on, besides the indexed ads.
+        self._reads: Reads = {}
+        self._is_repeatable = True
         self._steps = steps or MAX_QUERY_STEPS + MAX_QUERY_STEPS_PER_AD * len(index)
 
     def matching(self) -> set[K]:
@@ -120,9 +148,33 @@ class Query(Generic[K]):
             for text, part in self.partition(keys, "requirements").items()
         )
 
-    def by_value(self, keys: set[K], expr: Expr, my: Source) -> list[tuple[Value, set[K]]]:
-        """The keys, in groups that give one number or string. Any other value is ERROR."""
-        return self._values(keys, expr, Context(my, my))
+    def scores(self, keys: set[K], expr: Expr, my: Source, otherwise: float) -> dict[K, float]:
+        """The expression's number for at least these keys. The caller must not change the result.
+
+        It is kept for the next probe that agrees with this one on all that was read of it.
+        """
+        known, question = self._index._scores, (expr.text, my, otherwise)
+        same = (each for each in known if each.question == question and self._agrees(each.reads))
+        if (found := next(same, None)) is None:
+            found = _Scores(question, {}, {})
+        else:
+            known.remove(found)
+        known[:] = [*known[1 - _MAX_SCORES :], found]
+        missing = list(keys - found.numbers.keys())
+        self._spend(len(keys) // 8)
+        self._reads, self._is_repeatable = found.reads, True
+        try:
+            # In parts, so that a query which runs out of steps still helps the next.
+            for start in range(0, len(missing), _SCORED_AT_ONCE):
+                part = set(missing[start : start + _SCORED_AT_ONCE])
+                for value, alike in self._values(part, expr, Context(my, my)):
+                    is_number = type(value) in NUMBERS and value == value
+                    found.numbers |= dict.fromkeys(alike, float(value) if is_number else otherwise)
+        finally:
+            self._reads = {}
+            if not self._is_repeatable:
+                known.pop()
+        return found.numbers
 
     def narrow(self, keys: set[K], expr: Expr, context: Context) -> set[K]:
         """Those of the keys for which the expression is true."""
@@ -151,6 +203,14 @@ class Query(Generic[K]):
                 parts.setdefault(self._ads[key].find(name), set()).add(key)
         self._spend(len(parts) + len(keys) // 16)
         return parts
+
+    def _agrees(self, reads: Reads) -> bool:
+        return all(self._read(*what) == text for what, text in reads.items())
+
+    def _read(self, source: Source, name: str) -> str | None:
+        if source is Source.PROBE and self._probe is not None:
+            return self._probe.find(name)
+        return str(self._clock)
 
     def _matches(self, probe: Ad, ad: Ad) -> bool:
         meter = Meter()
@@ -266,16 +326,16 @@ class Query(Generic[K]):
                 )
             if isinstance(node, Answer):
                 if node.value is None:
+                    self._is_repeatable = False
                     found += [(self._evaluate(key, expr, context).value, {key}) for key in keys]
                 else:
                     found.append((node.value, keys))
                 continue
             if node.source is Source.INDEXED:
                 parts = self.partition(keys, node.name)
-            elif node.source is Source.PROBE and self._probe is not None:
-                parts = {self._probe.find(node.name): keys}
             else:
-                parts = {str(self._clock): keys}
+                text = self._reads[node.source, node.name] = self._read(node.source, node.name)
+                parts = {text: keys}
             pending += [(node.outcomes, text, part, depth + 1) for text, part in parts.items()]
         return found
 

@@ -7,6 +7,8 @@ from collections import deque
 import structlog
 
 from kuntur._errors import KunturError
+from kuntur._job.submitters import submitter_of
+from kuntur._job.waiting import WAIT_TYPE
 from kuntur._rpc.feed import AdKey, Feed, apply_change
 from kuntur._rpc.identity import Identity, Role
 from kuntur._rpc.problems import Denied
@@ -78,9 +80,15 @@ class Switchboard:
                 stream.depart(Departure("lifetime", f"its lifetime of {lifetime:g} s ran out"))
             stream.leave()
 
+    def lane(self, key: AdKey) -> str:
+        """One submitter's thousands of shapes must not hold up the news of anyone else's."""
+        if key.type == "demand" and (ad := self.listing.get(key)):
+            return submitter_of(ad)
+        return key.type if key.type in ("demand", WAIT_TYPE) else ""
+
     def _changed(self, key: AdKey) -> None:
         for watcher in self.watchers.get(key.type, ()):
-            watcher.feed.mark(key)
+            watcher.feed.mark(key, self.lane(key))
             watcher.wake()
 
 
@@ -127,7 +135,7 @@ class Attached(Conversation[Report, Notice]):
         for ad_type in self._watch:
             board.watchers.setdefault(ad_type, set()).add(self)
             for key in board.listing.keys(ad_type):
-                self.feed.mark(key)
+                self.feed.mark(key, board.lane(key))
 
     def leave(self) -> None:
         """End the stream, if that has not been done."""

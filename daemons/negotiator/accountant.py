@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import expm1, log
 
 from kuntur._errors import KunturError
-from kuntur._job.submitters import group_of
+from kuntur._job.submitters import NICE_GROUP, group_of
 from kuntur._text import excerpt
 from kuntur.daemons.negotiator.rules import Rules
 from kuntur.v1.collector_pb2 import Instruction
@@ -12,7 +12,6 @@ from kuntur.v1.collector_pb2 import Instruction
 BEST_PRIORITY = 0.5
 _LARGEST = 1e15
 _LONGEST_NAME = 512
-_NICE_GROUP = "nice-user."
 _LEAST = {"set_priority": BEST_PRIORITY, "set_factor": 1.0, "set_accumulated_usage": 0.0}
 
 
@@ -62,7 +61,7 @@ class Accountant:
             return account.factor
         if (group := groups.get(group_of(submitter, groups))) and group.factor:
             return group.factor
-        is_nice = submitter.lower().startswith(_NICE_GROUP)
+        is_nice = submitter.lower().startswith(f"{NICE_GROUP}.")
         return settings.nice_user_prio_factor if is_nice else settings.default_prio_factor
 
     def ceiling(self, submitter: str) -> float | None:

@@ -17,16 +17,18 @@ from kuntur.daemons.negotiator.rooms import Room, Rooms
 from kuntur.daemons.negotiator.shares import Shares, take_turns
 
 # Work is counted in steps of evaluation, which take about this long, and never by a clock.
-STEP_SECONDS = 1e-6
+STEP_SECONDS = 2.5e-6
 # What one submitter's jobs may cost in a cycle, without leading to a match.
-SLICE_STEPS = 30_000
+SLICE_STEPS = 12_000
 # So that news is read, and matches are sent, at least ten times a second.
 MATCHES_PER_CYCLE = 200
-_STEPS_PER_TRY = 100
-_STEPS_PER_CHARACTER = 2
+_MATCHING_STEPS_PER_CYCLE = 40_000
+# For the work around one shape or slot, besides evaluation.
+STEPS_PER_TRY = 100
+_CHARACTERS_PARSED_PER_STEP = 2
 _MOST_FORBIDDEN_SLOTS = 200
 # After an expression that is too costly, its submitter waits this many times as long as it took.
-_PENALTY = 10
+_PENALTY = 5
 
 
 class Pool:
@@ -58,10 +60,12 @@ class Cycle:
         self.now = now
         self.settings = pool.accountant.rules.settings
         self.shares = pool.shares(now)
+        self._matching_steps = 0
+        self._is_long = False
 
     @property
     def is_full(self) -> bool:
-        return self.pool.proposals.unsent >= MATCHES_PER_CYCLE
+        return self._is_long or self.pool.proposals.unsent >= MATCHES_PER_CYCLE
 
     def fill_rooms(self) -> None:
         """Match the jobs whose room is ready, and give up the rooms that never will be."""
@@ -92,16 +96,15 @@ class Cycle:
         if not len(free) or not self.wants_more(shape):
             return
         avoided, forbidden = shape.avoided if shape.has_a_choice else set(), 0
-        ranking = Ranking(self.settings, shape.job)
-        for root, slot in ranking.best_first(free, matching(free, shape.job)):
+        resting = {root for root in shape.rests if self.is_resting(shape, root)}
+        roots = matching(free, shape.job) - resting
+        for root, slot in Ranking(self.settings, shape.job).best_first(free, roots):
             placement = Placement.of(shape, root, slot)
             if self.shares.obstacle(shape.submitter, placement.weight, placement.limits):
                 # A smaller slot might do, or one where the job takes other limits.
                 if (forbidden := forbidden + 1) >= _MOST_FORBIDDEN_SLOTS:
                     return
-            elif self.is_resting(shape, root) or placement.mailbox in avoided:
-                continue
-            elif pool.rooms.admit(placement, self.now):
+            elif placement.mailbox not in avoided and pool.rooms.admit(placement, self.now):
                 yield placement
                 if not self.wants_more(shape):
                     return
@@ -134,11 +137,11 @@ class Cycle:
     def metered(self, shape: Shape) -> Iterator[None]:
         """Count a try at the shape, and set it aside if its expressions are at fault."""
         demands, meter = self.pool.demands, Meter()
-        Meter.total += _STEPS_PER_TRY
+        Meter.total += STEPS_PER_TRY
         if not shape.is_read:
             shape.is_read = True
             texts = shape.job.texts()
-            Meter.total += _STEPS_PER_CHARACTER * sum(map(len, texts.values()))
+            Meter.total += sum(map(len, texts.values())) // _CHARACTERS_PARSED_PER_STEP
             self.pool.slots.note_read_by_jobs(reach(shape.job, texts)[1])
         try:
             yield
@@ -146,7 +149,7 @@ class Cycle:
             pause = meter.steps * STEP_SECONDS * _PENALTY
             demands.lines[shape.submitter].paused_until = self.now + pause
             reason = "its Requirements or Rank take too long to evaluate"
-            shape.cost_rest.fail(reason, self.now, times=4)
+            shape.cost_rest.fail(reason, self.now, times=2)
             self._set_aside(shape, Cause.TOO_COSTLY, reason)
         except KunturError as error:
             self._set_aside(shape, Cause.LIMIT, error.cause)
@@ -161,10 +164,14 @@ class Cycle:
         """Make one match for each turn. Shapes past the slice get their chance in the review."""
         wasted = 0
         for shape in line.hopeful:
+            if self._matching_steps > _MATCHING_STEPS_PER_CYCLE:
+                self._is_long = True
+                return
             meter = Meter()
             with self.metered(shape):
                 for placement in self.placements(shape):
                     self.match(placement)
+                    self._matching_steps += meter.steps
                     yield True
                     meter = Meter()
             if (wasted := wasted + meter.steps) > SLICE_STEPS or line.paused_until > self.now:

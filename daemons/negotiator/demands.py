@@ -141,6 +141,9 @@ class Demands:
             line.shapes[name] = line.fresh[name] = shape
             line.count(shape, 1)
         else:
+            if job.text("AvoidStartds") != shape.job.text("AvoidStartds"):
+                shape.has_a_choice = True
+                self.review_soon(shape)
             before, shape.job, shape.demand = shape.demand, job, Demand.from_ad(job)
             if shape.demand.jobs < before.jobs:
                 shape.waiting_since = now

@@ -22,6 +22,7 @@ class Claim(NamedTuple):
     name: str
     root: str
     submitter: str
+    resources: Resources
     weight: float
     ad: Ad
 
@@ -43,6 +44,7 @@ class Slots:
         # The job attributes that any slot has been seen to read.
         self.significant = set(ALWAYS_SIGNIFICANT)
         self._ads: dict[str, Ad] = {}
+        self._sizes: dict[str, Resources] = {}
         self._claims: dict[str, Claim] = {}
         self._weights: dict[str, float] = {}
         self._proposed: dict[str, Resources] = {}
@@ -78,8 +80,7 @@ class Slots:
 
     def unclaimed(self, root: str) -> Resources:
         """What is free and has not been proposed."""
-        ad = self._ads[root]
-        there = Resources.of_slot(ad)
+        there = self._sizes[root]
         if root in self._claims:
             return there.less(there)
         return there.less(self._proposed.get(root, Resources()))
@@ -108,16 +109,19 @@ class Slots:
         if root == name and not is_closed:
             # A static slot is Claimed until its last job has gone.
             is_closed = ad.boolean("Draining") or ad.boolean("Resting")
-        weight = self._weights[name] = 0.0 if is_closed else weight_of(ad, Resources.of_slot(ad))
-        self.capacity = round(self.capacity + weight, 6)
+        resources = Resources.of_slot(ad)
+        weight = weight_of(ad, resources)
+        if not is_closed:
+            self._weights[name] = weight
+            self.capacity = round(self.capacity + weight, 6)
         if submitter := ad.string("RemoteSubmitter"):
-            claim = self._claims[name] = Claim(name, root, submitter, weight, ad)
+            claim = self._claims[name] = Claim(name, root, submitter, resources, weight, ad)
             self.claims_on[root][name] = self.claims_of[submitter][name] = claim
             if "PreemptingDemand" in ad:
                 self.leaving[name] = claim
         if root != name:
             return
-        self._ads[name] = ad
+        self._ads[name], self._sizes[name] = ad, resources
         self._whole_is_behind.add(name)
         self.significant |= reach(ad, self._read_by_jobs)[1]
         if is_closed:
@@ -136,6 +140,7 @@ class Slots:
                 if not claims[key]:
                     del claims[key]
         if self._ads.pop(name, None):
+            del self._sizes[name]
             self._whole_is_behind.add(name)
             for roots in (self.closed, self.choosy, self.partitionable):
                 roots.discard(name)

@@ -10,14 +10,12 @@ from kuntur.classad._ad import Ad
 from kuntur.classad._expr import stored_expression
 from kuntur.classad._limits import Meter
 from kuntur.classad._matching import rank
-from kuntur.daemons.negotiator.cycle import Cycle
+from kuntur.daemons.negotiator.cycle import STEPS_PER_TRY, Cycle
 from kuntur.daemons.negotiator.demands import Shape
 from kuntur.daemons.negotiator.mirror import Claim
 from kuntur.daemons.negotiator.proposals import Placement
 from kuntur.daemons.negotiator.ranking import Ranking, budget
 from kuntur.daemons.negotiator.rooms import age, shortfall
-
-_STEPS_PER_SLOT = 20
 
 
 class _Harm(NamedTuple):
@@ -86,7 +84,7 @@ class Preemption:
         slot, claims = pool.slots.whole.get(root), pool.slots.claims_on.get(root)
         if not (slot and claims and pool.slots.is_settled(root)) or cycle.is_resting(shape, root):
             return None
-        Meter.total += _STEPS_PER_SLOT * (2 + len(claims))
+        Meter.total += STEPS_PER_TRY + len(claims)
         placement = Placement.of(shape, root, slot)
         if cycle.shares.obstacle(shape.submitter, placement.weight, placement.limits):
             return None
@@ -114,7 +112,7 @@ class Preemption:
         shares, wanted, chosen = self._cycle.shares, placement.resources, []
         lost: defaultdict[str, float] = defaultdict(float)
         for harm, claim in harms:
-            freed, loss = Resources.of_slot(claim.ad), lost[claim.submitter] + claim.weight
+            freed, loss = claim.resources, lost[claim.submitter] + claim.weight
             if not any(freed.get(name) for name in shortfall(spare, wanted)):
                 continue
             if harm.by_priority and not shares.may_evict(
@@ -126,7 +124,7 @@ class Preemption:
         if shortfall(spare, wanted):
             return []
         for each in reversed(chosen.copy()):
-            if not shortfall(without := spare.less(Resources.of_slot(each[1].ad)), wanted):
+            if not shortfall(without := spare.less(each[1].resources), wanted):
                 spare = without
                 chosen.remove(each)
         return chosen
@@ -166,7 +164,7 @@ class Preemption:
                 "GroupQuota": own_branch.entitled,
                 "GroupResourcesInUse": own_branch.held,
             }
-        Meter.total += _STEPS_PER_SLOT
+        Meter.total += STEPS_PER_TRY
         extended = Ad((), ad)
         extended.update(**{prefix + name: value for name, value in standing.items()})
         return extended

@@ -1,8 +1,8 @@
 """The slots that match a job, best first."""
 
 import heapq
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from math import inf, isnan
 from typing import NamedTuple
 
@@ -16,9 +16,9 @@ from kuntur.classad._matching import symmetric_match
 from kuntur.classad._traces import Source
 from kuntur.classad._values import NUMBERS, Value
 
-_STEPS_PER_SLOT = 200
+_STEPS_PER_SLOT = 100
 # About half a second, however large the pool. The index keeps what it learnt for the next try.
-_MOST_STEPS = 400_000
+_MOST_STEPS = 300_000
 _FEW_SLOTS = 4
 
 Ranks = tuple[float, ...]
@@ -67,39 +67,46 @@ class Ranking:
     def best_first(self, index: AdIndex[str], names: set[str]) -> Iterator[tuple[str, Ad]]:
         """A slot comes again if it has changed in the index meanwhile, and still matches.
 
-        Ties are split by the next criterion only when they reach the top, so that a job which takes
-        one slot of thousands does not rank them all. Raises LimitExceeded past the job's budget.
+        Raises LimitExceeded past the job's budget.
         """
-        order = count()
-        # Slots that have been ranked one by one, and sets that are known to agree on some ranks.
+        # The index says which slot to look at next. Each is then checked and ranked as it is now.
+        unseen = self._in_order(index, names, ())
+        upcoming = next(unseen, None)
         ranked: list[tuple[Ranks, str, Ad]] = []
-        tied: list[tuple[Ranks, int, set[str]]] = [((), next(order), names)]
-        meter, query = Meter(), Query(index, self._job, budget(index))
+        spent = 0
 
         def rank(name: str) -> None:
+            nonlocal spent
+            meter = Meter()
             if (slot := index.get(name)) and symmetric_match(self._job, slot):
                 heapq.heappush(ranked, (self.of(slot), name, slot))
-            if meter.steps > 2 * budget(index):
+            if (spent := spent + meter.steps) > budget(index):
                 raise LimitExceeded
 
-        while ranked or tied:
-            if ranked and not (tied and tied[0][0] < ranked[0][0]):
-                _, name, slot = heapq.heappop(ranked)
-                if index.get(name) is slot:
-                    yield name, slot
-                    meter, query = Meter(), Query(index, self._job, budget(index))
-                if index.get(name) is not slot:
-                    rank(name)
+        while ranked or upcoming:
+            if upcoming and not (ranked and ranked[0][:2] < upcoming):
+                rank(upcoming[1])
+                upcoming = next(unseen, None)
                 continue
-            ranks, _, group = heapq.heappop(tied)
-            if len(group) <= _FEW_SLOTS:
-                for name in group:
-                    rank(name)
-            elif len(ranks) == len(self._criteria):
-                group.remove(first := min(group))
-                rank(first)
-                heapq.heappush(tied, (ranks, next(order), group))
-            else:
-                criterion, group = self._criteria[len(ranks)], {n for n in group if n in index}
-                for value, part in query.by_value(group, criterion.expr, criterion.my):
-                    heapq.heappush(tied, ((*ranks, criterion.key(value)), next(order), part))
+            _, name, slot = heapq.heappop(ranked)
+            if index.get(name) is slot:
+                yield name, slot
+                spent = 0
+            if index.get(name) is not slot:
+                rank(name)
+
+    def _in_order(
+        self, index: AdIndex[str], names: Iterable[str], ranks: Ranks
+    ) -> Iterator[tuple[Ranks, str]]:
+        """Slots that tie on `ranks`. A tie is split only when it is reached."""
+        tied = {name for name in names if name in index} if ranks else set(names)
+        if len(tied) <= _FEW_SLOTS or len(ranks) == len(self._criteria):
+            yield from ((ranks, name) for name in sorted(tied))
+            return
+        expr, my, otherwise = self._criteria[len(ranks)]
+        # The admin's expressions are not held against the job.
+        query = Query(index, self._job, budget(index) if my is Source.PROBE else None)
+        scores = query.scores(tied, expr, my, otherwise).copy()
+        best_first = sorted(tied, key=scores.__getitem__, reverse=True)
+        for score, group in groupby(best_first, key=scores.__getitem__):
+            yield from self._in_order(index, group, (*ranks, -score))

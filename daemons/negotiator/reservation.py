@@ -3,17 +3,15 @@
 from itertools import islice
 from math import floor
 
-from kuntur._job.resources import Resources
 from kuntur._job.waiting import Cause
 from kuntur.classad._limits import Meter
-from kuntur.daemons.negotiator.cycle import Cycle
+from kuntur.daemons.negotiator.cycle import STEPS_PER_TRY, Cycle
 from kuntur.daemons.negotiator.demands import Shape
 from kuntur.daemons.negotiator.proposals import Placement
 from kuntur.daemons.negotiator.rooms import Room, shortfall, wait_for_room
 from kuntur.daemons.negotiator.shares import Obstacle
 
 _MOST_ROOTS_COMPARED = 200
-_STEPS_PER_SLOT = 20
 
 
 def reserve(cycle: Cycle, shape: Shape, roots: set[str], obstacle: Obstacle | None) -> None:
@@ -31,9 +29,9 @@ def reserve(cycle: Cycle, shape: Shape, roots: set[str], obstacle: Obstacle | No
         slot, claims = slots.whole.get(root), slots.claims_on.get(root, {}).values()
         if slot is None or cycle.is_resting(shape, root):
             continue
-        Meter.total += _STEPS_PER_SLOT * (2 + len(claims))
+        Meter.total += STEPS_PER_TRY + len(claims)
         placement, free = Placement.of(shape, root, slot), slots.unclaimed(root)
-        wanted, held = placement.resources, [Resources.of_slot(claim.ad) for claim in claims]
+        wanted, held = placement.resources, [claim.resources for claim in claims]
         short = shortfall(free, wanted)
         if obstacle or any(0 < each.get(name, 0) < wanted[name] for each in held for name in short):
             wait = wait_for_room(claims, free, wanted, cycle.now)

@@ -55,7 +55,9 @@ def _review_line(cycle: Cycle, line: Line) -> None:
                 _Review(cycle, shape).run()
     line.round_steps += meter.steps
     if is_in_round and not line.round:
-        rest = line.round_steps * STEP_SECONDS * _SHARE * len(pool.demands.lines)
+        # As if each other line took as long, up to a slice.
+        others = min(line.round_steps, SLICE_STEPS) * (len(pool.demands.lines) - 1)
+        rest = (line.round_steps + others) * STEP_SECONDS * _SHARE
         line.soonest = now + max(_SOONEST_SECONDS, rest)
         line.latest = now + max(_LATEST_SECONDS, rest * _SHARE)
 
@@ -67,6 +69,7 @@ class _Review:
         self._slots = cycle.pool.slots
         self._shape = shape
         self._rivals: Iterable[str] = ()
+        self._shunned: set[str] = set()
 
     def run(self) -> None:
         cycle, shape = self._cycle, self._shape
@@ -107,8 +110,12 @@ class _Review:
         if avoided := self._shape.avoided:
             ads = ((root, self._slots.whole.get(root)) for root in roots)
             others = {root for root, ad in ads if ad and ad.string("Mailbox") not in avoided}
-            self._shape.has_a_choice = bool(others)
-            return others or roots
+            if self._shape.has_a_choice != bool(others):
+                self._shape.has_a_choice = bool(others)
+                self._pool.demands.review_soon(self._shape)
+            if others:
+                self._shunned = roots - others
+                return others
         return roots
 
     def _obstacle(self, roots: set[str]) -> Obstacle | None:
@@ -157,6 +164,8 @@ class _Review:
             if rest.failures > 1 and root in roots and root in self._slots.free:
                 return Cause.REFUSED, f"{root} refused it: {rest.reason}"
         taken = "every machine that could run it is busy"
+        if self._shunned:
+            taken += f", but for {min(self._shunned)}, where such jobs have been failing"
         if kept := roots & self._pool.rooms.on.keys():
             taken += f", and {min(kept)} is kept for another job"
         if (

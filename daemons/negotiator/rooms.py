@@ -66,7 +66,7 @@ class Rooms:
         """What will be left when the evicted jobs have gone and the rooms are taken."""
         spare = self._slots.unclaimed(root)
         for claim in self.leaving(root):
-            spare = spare.plus(Resources.of_slot(claim.ad))
+            spare = spare.plus(claim.resources)
         for room in self.on.get(root, ()):
             spare = spare.less(room.placement.resources)
         return spare
@@ -103,5 +103,5 @@ def wait_for_room(claims: Iterable[Claim], free: Resources, wanted: Resources, n
     for claim in sorted(claims, key=lambda claim: age(claim, now)):
         if not shortfall(free, wanted):
             break
-        free, wait = free.plus(Resources.of_slot(claim.ad)), age(claim, now)
+        free, wait = free.plus(claim.resources), age(claim, now)
     return wait

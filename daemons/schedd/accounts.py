@@ -1,6 +1,5 @@
 """What each submitter has in the queue, and holds of the pool."""
 
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from fractions import Fraction
@@ -23,7 +22,7 @@ _LIMITS = "JobCurrentConcurrencyLimits"
 def record_charge(job: Ad, ticket: Ticket) -> None:
     job.set(_WEIGHT, ticket.weight)
     if ticket.limits or _LIMITS in job:
-        job.set(_LIMITS, format_limits({name: _finite(n) for name, n in ticket.limits.items()}))
+        job.set(_LIMITS, format_limits(ticket.limits))
 
 
 class _Charge(NamedTuple):
@@ -56,7 +55,7 @@ class Account:
         limits: defaultdict[str, float] = defaultdict(float)
         for charge, times in self.charges.items():
             for name, amount in parse_limits(charge.limits).items():
-                limits[name] = _finite(limits[name] + amount * times)
+                limits[name] += amount * times
         lease = max((charge.lease for charge in self.charges), default=0.0)
         return Holdings(float(self._weight), dict(limits), self._usage, epoch, lease, allowed)
 
@@ -110,7 +109,3 @@ class Accounts:
             entry.account.charge(entry.charge, change, self.steady())
             self.attempts[owner] += change
         self._on_change(entry.account)
-
-
-def _finite(amount: float) -> float:
-    return min(amount, sys.float_info.max)

@@ -70,6 +70,8 @@ class _Draft(NamedTuple):
     cluster: Cluster
     jobs: list[Job]
     per_job: dict[str, str]
+    # The cluster's attributes that every job so far has replaced with its own.
+    unchecked: dict[str, str]
 
 
 class Intake:
@@ -93,14 +95,15 @@ class Intake:
             )
         if page.cluster not in self._drafts:
             self._drafts[page.cluster] = self._begin(page)
-        cluster, jobs, per_job = self._drafts[page.cluster]
+        cluster, jobs, per_job, unchecked = self._drafts[page.cluster]
         for wire in page.procs:
             job_id = JobId(cluster.id, len(jobs))
             ad = Ad(per_job | self._texts(wire, f"job {job_id}"), cluster.ad)
             ad.update(
                 ProcId=job_id.proc, GlobalJobId=f"{self._settings.schedd_name}#{job_id}#{self._now}"
             )
-            check_job(ad, job_id, ad.own_texts() if jobs else ad.texts())
+            shown = [name for name, text in unchecked.items() if ad.text(name) == text]
+            check_job(ad, job_id, ad.own_texts() | {name: unchecked.pop(name) for name in shown})
             status = ad.integer("JobStatus")
             if status not in (JobStatus.IDLE, JobStatus.HELD):
                 raise KunturError(f"job {job_id} must begin as idle or held, not as {status}")
@@ -108,10 +111,10 @@ class Intake:
             yield jobs[-1]
 
     def finish(self) -> list[tuple[Cluster, list[Job]]]:
-        for cluster, jobs, _ in self._drafts.values():
+        for cluster, jobs, *_ in self._drafts.values():
             cluster.size = len(jobs)
             cluster.ad.set("TotalSubmitProcs", len(jobs))
-        return [(cluster, jobs) for cluster, jobs, _ in self._drafts.values() if jobs]
+        return [(cluster, jobs) for cluster, jobs, *_ in self._drafts.values() if jobs]
 
     def _begin(self, page: SubmitPage) -> _Draft:
         ad = Ad.of(
@@ -135,7 +138,8 @@ class Intake:
         per_job = {name: text for name in _PER_JOB if (text := ad.text(name))}
         for name in per_job:
             ad.delete(name)
-        return _Draft(Cluster(page.cluster, self.owner, ad, self.submit_key, 0), [], per_job)
+        cluster = Cluster(page.cluster, self.owner, ad, self.submit_key, 0)
+        return _Draft(cluster, [], per_job, ad.texts())
 
     @property
     def _user(self) -> str:

@@ -4,9 +4,10 @@ import re
 from difflib import get_close_matches
 
 from kuntur._config.config import Config
+from kuntur._config.kinds import split_list
 from kuntur._config.sharing import members
 from kuntur._errors import KunturError
-from kuntur._job.submitters import NO_GROUP, group_of, submitter_of
+from kuntur._job.submitters import NICE_GROUP, NO_GROUP, group_of, submitter_of
 from kuntur._rpc.identity import Identity, Role
 from kuntur._rpc.problems import Denied
 from kuntur._text import excerpt
@@ -18,7 +19,6 @@ ACCOUNT_ATTRIBUTES = ("AccountingGroup", "AcctGroup", "AcctGroupUser")
 
 _MAX_NAME_CHARACTERS = 255
 _NAME = re.compile(rf"[A-Za-z0-9_.@-]{{0,{_MAX_NAME_CHARACTERS}}}")
-_NICE_GROUP = "nice-user"
 _GROUPS_SUGGESTED = 3
 
 
@@ -42,7 +42,7 @@ class Naming:
         self._passed.add(texts)
         # An AccountingGroup that is written by hand comes without its parts.
         group = group or ("" if user else account.rpartition(".")[0])
-        if not (group and self._groups) or group.lower() in {*self._groups, _NICE_GROUP}:
+        if not (group and self._groups) or group.lower() in {*self._groups, NICE_GROUP}:
             return []
         return [self._unknown(group, group_of(submitter_of(ad), self._groups))]
 
@@ -59,11 +59,15 @@ class Naming:
                 "group whose GROUP_MEMBERS_<group> lists you",
             )
         for name in filter(None, (group, "" if account == caller else prefix)):
-            if name != _NICE_GROUP and not members(self._config, name) & {caller, "*"}:
+            if name != NICE_GROUP and not members(self._config, name) & {caller, "*"}:
                 raise Denied(
                     f"job {job.id} is charged to the group {name}, which {caller} is not in",
                     remedy=f"ask the pool's admin to add {caller} to GROUP_MEMBERS_{name}",
                 )
+            # Each spelling would be a new submitter, with a clean record.
+            for spelling in split_list(self._config.setting("GROUP_NAMES")):
+                if name != spelling and name.lower() == spelling.lower():
+                    raise Denied(f"job {job.id} is charged to {name}", remedy=f"write {spelling}")
 
     def _unknown(self, group: str, counted_in: str) -> str:
         nearest = get_close_matches(group.lower(), self._groups, _GROUPS_SUGGESTED, cutoff=0)

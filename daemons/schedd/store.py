@@ -1,14 +1,13 @@
 """The queue and its history on disk, in SQLite. Each method blocks."""
 
 import json
-import os
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kuntur._errors import KunturError
+from kuntur._daemon.database import Database
 from kuntur._job.states import JobId, JobStatus
 from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.queue import Changes, Cluster, Job, Queue, Reservation
@@ -16,8 +15,7 @@ from kuntur.daemons.schedd.queue import Changes, Cluster, Job, Queue, Reservatio
 FORMAT = 1
 
 # Each `ad` is a JSON object of attribute names and expression texts. A job's has only its own.
-_SCHEMA = f"""
-BEGIN;
+_SCHEMA = """
 CREATE TABLE queue (id TEXT NOT NULL, next_cluster INTEGER NOT NULL);
 CREATE TABLE reservations (
     cluster INTEGER PRIMARY KEY, owner TEXT NOT NULL, submit_key TEXT NOT NULL,
@@ -42,8 +40,6 @@ CREATE TABLE outbox (
     id INTEGER PRIMARY KEY, log BLOB NOT NULL, log_size INTEGER NOT NULL, events BLOB NOT NULL
 );
 INSERT INTO queue VALUES (lower(hex(randomblob(8))), 1);
-PRAGMA user_version = {FORMAT};
-COMMIT;
 """
 
 Row = tuple[Any, ...]
@@ -80,28 +76,13 @@ class Batch:
 
 class Store:
     def __init__(self, path: Path) -> None:
-        self._path = path
-        # SQLite gives its own files this one's mode.
-        os.close(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600))
-        with self._explained():
-            self._db = sqlite3.connect(path, check_same_thread=False)
-            [(version,)] = self._db.execute("PRAGMA user_version")
-            if version > FORMAT:
-                raise KunturError(
-                    f"{path} is in format {version}, and this Kuntur reads up to {FORMAT}",
-                    remedy="upgrade Kuntur",
-                )
-            self._db.execute("PRAGMA journal_mode = WAL")
-            self._db.execute("PRAGMA synchronous = FULL")
-            if version == 0:
-                self._db.executescript(_SCHEMA)
+        self._database = Database(path, FORMAT, _SCHEMA, if_moved="an empty queue")
 
     def close(self) -> None:
-        self._db.close()
+        self._database.close()
 
     def load(self) -> tuple[Queue, list[Entry]]:
-        db = self._db
-        with self._explained():
+        with self._database.transaction() as db:
             queue = Queue(*db.execute("SELECT id, next_cluster FROM queue").fetchone())
             for cluster_id, *fields in db.execute("SELECT * FROM reservations"):
                 queue.reservations[cluster_id] = Reservation(*fields)
@@ -139,26 +120,15 @@ class Store:
             ("DELETE FROM outbox WHERE id = ?", [(each,) for each in logged]),
             ("INSERT INTO outbox VALUES (?, ?, ?, ?)", entries),
         ]
-        with self._explained(), self._db:
+        with self._database.transaction() as db:
             for statement, rows in statements:
                 if rows:
-                    self._db.executemany(statement, rows)
+                    db.executemany(statement, rows)
 
     def read(self, query: str, parameters: Sequence[object]) -> list[Row]:
         """On a connection of its own, so that a reader and a commit never wait for each other."""
-        with self._explained(), closing(sqlite3.connect(self._path)) as db:
+        with self._database.explained(), closing(sqlite3.connect(self._database.path)) as db:
             return db.execute(query, parameters).fetchall()
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.OperationalError as error:
-            remedy = "check the disk that it is on"
-            raise KunturError(f"cannot use {self._path}: {error}", remedy=remedy) from error
-        except sqlite3.DatabaseError as error:
-            remedy = "restore it, or move it aside to start with an empty queue"
-            raise KunturError(f"{self._path} is damaged: {error}", remedy=remedy) from error
 
 
 # So ads become JSON in the writing thread, and a large batch does not hold up the event loop.

@@ -14,6 +14,7 @@ Limits: TypeAlias = dict[str, float]
 
 MAX_LIMITS_PER_JOB = 32
 
+_LARGEST_AMOUNT = 1e15
 _NAME = re.compile(r"[a-z_][a-z0-9_]{0,99}(\.[a-z0-9_]{1,100})?")
 _REMEDY = "write names, each with an optional amount above 0, as in: matlab, database:2"
 
@@ -48,4 +49,6 @@ def limits_of(job: Ad, slot: Ad | None = None) -> Limits:
         raise KunturError("ConcurrencyLimits is not a string", remedy=_REMEDY)
     if len(limits := parse_limits(text)) > MAX_LIMITS_PER_JOB:
         raise KunturError(f"a job may name {MAX_LIMITS_PER_JOB} concurrency limits at most")
+    if max(limits.values(), default=0) > _LARGEST_AMOUNT:
+        raise KunturError(f"a job may take {_LARGEST_AMOUNT:g} of a concurrency limit at most")
     return limits

@@ -8,6 +8,8 @@ from kuntur.classad._ad import Ad
 
 # The group of submitters who are in no other, as HTCondor names it.
 NO_GROUP = "<none>"
+# Jobs that set nice_user. Anyone may use it, and it need not be configured.
+NICE_GROUP = "nice-user"
 
 
 def submitter_of(job: Ad) -> str:

@@ -4,6 +4,7 @@ import re
 
 from kuntur._errors import KunturError
 from kuntur._job.concurrency import limits_of
+from kuntur._job.submitters import NICE_GROUP
 from kuntur._submit import program
 from kuntur._submit.job import Attributes, Job
 from kuntur._text import excerpt
@@ -13,7 +14,6 @@ from kuntur.classad._values import literal, plain_value
 
 MAX_NAME = 100
 
-_NICE_GROUP = "nice-user"
 _NAME = re.compile(r"\w[\w-]*(\.[\w-]+)*", re.ASCII)
 _OWN_ACCOUNT, _OWN_LIMITS = "my.accountinggroup", "my.concurrencylimits"
 
@@ -32,7 +32,7 @@ def _account(job: Job) -> Attributes:
     if job.boolean("nice_user", False):
         if group:
             job.warn("nice_user", "accounting_group decides the job's priority", "remove one")
-        group = group or _NICE_GROUP
+        group = group or NICE_GROUP
         if not job.text("max_job_retirement_time"):
             found["MaxJobRetirementTime"] = "0"
     if group:

@@ -10,8 +10,9 @@ from kuntur.classad._ad import Ad
 from kuntur.classad._errors import ClassAdException
 from kuntur.classad._expr import expression
 from kuntur.classad._formats import read_ads
-from kuntur.classad._index import AdIndex
+from kuntur.classad._index import AdIndex, Query
 from kuntur.classad._matching import symmetric_match
+from kuntur.classad._traces import Source
 from tests.classad.test_conformance import DATA
 
 NAMES = ["A", "B", "C", "Requirements"]
@@ -62,6 +63,12 @@ def test_the_index_agrees_with_plain_evaluation_as_ads_come_and_go(seed):
             job = some_ad(chance, shared)
             job.set_text("Requirements", constraint.text)
             assert index.matching(job) == {k for k in ads if symmetric_match(job, ads[k])}
+            for my in (Source.INDEXED, Source.PROBE):
+                scores = Query(index, job).scores(set(ads), constraint, my, -7.0)
+                for key, ad in ads.items():
+                    value = constraint.evaluate(*((job, ad) if my is Source.PROBE else (ad, job)))
+                    is_number = type(value) in (bool, int, float) and value == value
+                    assert scores[key] == (float(value) if is_number else -7.0)
 
 
 def numbered(count):

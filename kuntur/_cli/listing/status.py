@@ -99,7 +99,7 @@ _TYPES = {
     "any": "",
     "generic": "",
 }
-_OWN_TYPES = sorted({*_TYPES.values(), "demand"} - {""})
+_OWN_TYPES = sorted({*_TYPES.values(), "demand", "wait", "accounting"} - {""})
 # What a word may be. Machine comes last, as an ad need not have one.
 _NAMES = ("Name", 'split(Name, ".")[0]', "Machine", 'split(Machine, ".")[0]')
 _SLOT_FILTERS = {

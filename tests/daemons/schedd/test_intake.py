@@ -20,6 +20,7 @@ from tests.daemons.schedd.bench import Bench
         ({"a\nb": 1}, "attribute named"),
         ({"Big": '"' + "x" * 2**20 + '"'}, "the limit is"),
         ({"ConcurrencyLimits": '"db:0"'}, "in job 1.1, 'db:0' is not a concurrency limit"),
+        ({"ConcurrencyLimits": '"a:1e308,a:1e308"'}, "at most"),
         ({"ConcurrencyLimits": 3}, "not a string"),
         ({"ConcurrencyLimits": '"db"', "JobUniverse": 12}, "local universe"),
         ({"Fuse": 1, **BOMB}, "steps to evaluate"),
@@ -30,6 +31,11 @@ def test_one_bad_job_refuses_the_whole_submit(texts, cause):
     with pytest.raises(KunturError, match=cause):
         bench.submit({}, texts)
     assert list(bench.queue) == []
+
+
+def test_a_clusters_attribute_is_checked_though_its_first_job_replaces_it():
+    with pytest.raises(KunturError, match=r"job 1\.1 must be a plain value"):
+        Bench().submit({"UserLog": '"/log"'}, {}, UserLog='strcat("/log", time())')
 
 
 def test_a_costly_constraint_is_refused_and_a_long_one_is_not():

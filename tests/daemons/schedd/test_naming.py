@@ -40,6 +40,11 @@ def test_only_an_admin_may_name_anyone_else(attribute, name, knob):
     assert check(Role.ADMIN, **{attribute: f'"{name}"'}) == []
 
 
+def test_a_user_cannot_get_a_new_record_by_spelling_their_group_another_way():
+    with pytest.raises(Denied, match="write physics"):
+        check(AccountingGroup='"Physics.ada"')
+
+
 @pytest.mark.parametrize("text", ['"a,b"', '"a b"', r'"a\n"', "Owner", "7", f'"{"a" * 256}"'])
 def test_a_name_is_a_plain_word_even_for_an_admin(text):
     with pytest.raises(KunturError, match="not a plain name"):
