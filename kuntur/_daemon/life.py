@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import json
 import os
 import pwd
@@ -34,6 +35,8 @@ FOR_GOOD = 99
 
 _SHUTDOWN_CHECK_SECONDS = 1.0
 _ORDER_SECONDS = 20.0
+# With Python's own, a growing queue is traversed again and again, for half a second at a time.
+_GC_THRESHOLDS = 10_000, 10, 30
 _LOG_NAMES = {"schedd": "SchedLog", "startd": "StartLog"}
 
 
@@ -199,6 +202,7 @@ def run_daemon(
     parser.add_argument("--tied", action="store_true", help="stop when standard input closes")
     parser.add_argument("--local-name", help="tells a second daemon of this kind from the first")
     options = parser.parse_args()
+    gc.set_threshold(*_GC_THRESHOLDS)
     logging = False
     try:
         daemon = Daemon(kind, schema, find_pool(None, os.environ), options.local_name)
