@@ -107,7 +107,7 @@ def plot(history: list[Counter[str]], path: Path) -> None:
     by_submitter.fill_between(ends, *band, color="0.9", zorder=0, label="within 5%")
     by_group.set(title="Groups (dotted: the formula)", xlabel="day", ylabel="cores")
     by_submitter.set(title="Submitters on day 7", xlabel="the formula's cores", ylabel="mean cores")
-    by_group.legend()
+    by_group.legend(loc="lower right")
     by_submitter.legend()
     figure.savefig(path, dpi=80)
 

@@ -23,7 +23,7 @@ SYNTAX = Syntax(
         Option("ex|it-on-completion", "have the startd exit for good once the machine is empty"),
         Option("dry|-run", "only say what would be evicted"),
         Option("w|ait", "return only when the machine is empty"),
-        Option("ca|ncel", "end the drain, so that the machine takes jobs again"),
+        Option("ca|ncel", "end a drain or a rest, so that the machine takes jobs again"),
         NAME,
         ALL,
         DIR,
