@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from kuntur._job.waiting import WAIT_TYPE, Guidance, Wait
+from kuntur._job.waiting import WAIT_TYPE, Cause, Guidance, Wait
 from kuntur._rpc.feed import AdKey
 from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.shapes import Shape, Shapes
@@ -58,6 +58,8 @@ class Advice:
             if not priorities[old.priority]:
                 del priorities[old.priority]
         shape, wait = self._shapes.by_id.get(shape_id), self.waits.get(shape_id)
+        if shape and wait and wait.cause is Cause.UNMATCHABLE:
+            self._shapes.stop_rounding(shape)
         if shape and wait and wait.cause.awaits_a_slot:
             self._awaiting_slots[shape_id] = shape
             self._priorities[shape.submitter][shape.priority] += 1

@@ -21,6 +21,9 @@ _SENIORITY = attrgetter("seniority")
 # Each second, so many jobs that are unlike their clusters are grouped as they come. Any more are
 # put off, or one submitter's thousands of shapes would hold up everyone's commits.
 _WORKED_OUT_AT_ONCE = 200
+# Every machine has this much disk, so smaller inputs are always rounded up.
+_AMPLE_DISK_KB = 64 * 1024
+_MOST_UNROUNDED = 10_000
 
 
 class Shape:
@@ -76,6 +79,8 @@ class Shapes:
         self._significant = ALWAYS_SIGNIFICANT | {"jobuniverse", AVOID.lower()}
         self._shape_of: dict[JobId, Shape] = {}
         self._of_clusters: dict[int, _Basis] = {}
+        # The ids of shapes whose jobs go by their exact DiskUsage instead.
+        self._unrounded: set[str] = set()
 
     def line(self, submitter: str) -> Sequence[Shape]:
         return self._lines.get(submitter, ())
@@ -101,10 +106,17 @@ class Shapes:
     def add_significant(self, names: Iterable[str]) -> None:
         if not self._significant.issuperset(names := set(names)):
             self._significant |= names
-            self._of_clusters.clear()
-            for shape in self.by_id.values():
-                self._backlog[shape.submitter] += shape.jobs.values()
-            self._on_backlog()
+            self._regroup(self.by_id.values())
+
+    def stop_rounding(self, shape: Shape) -> None:
+        """No machine suits the shape, but one may have just enough disk for some of its jobs."""
+        disk_kb = shape.ad.integer("DiskUsage")
+        is_rounded = disk_kb > _AMPLE_DISK_KB and disk_kb == _rounded_up(disk_kb)
+        if is_rounded and shape.id not in self._unrounded:
+            if len(self._unrounded) == _MOST_UNROUNDED:
+                self._unrounded.clear()
+            self._unrounded.add(shape.id)
+            self._regroup([shape])
 
     def catch_up(self) -> Iterator[Job]:
         """Group the jobs that were put off, one for each submitter in turn."""
@@ -121,6 +133,12 @@ class Shapes:
     def pass_a_second(self) -> None:
         if not self._backlog:
             self._allowance = _WORKED_OUT_AT_ONCE
+
+    def _regroup(self, shapes: Iterable[Shape]) -> None:
+        self._of_clusters.clear()
+        for shape in shapes:
+            self._backlog[shape.submitter] += shape.jobs.values()
+        self._on_backlog()
 
     def _postpone(self, job: Job) -> None:
         self._backlog[submitter_of(job.ad)].append(job)
@@ -169,10 +187,15 @@ class Shapes:
         own, others = reach(ad, self._significant)
         texts = {name: text for name in sorted(own) if (text := ad.text(name)) is not None}
         if texts.get("diskusage", "").isdecimal():
-            texts["diskusage"] = str(_rounded_up(int(texts["diskusage"])))
-        # A hash, so that a ticket still names the shape after a restart.
-        shape_id = blake2b(repr(texts).encode(), digest_size=10).hexdigest()
-        return _Basis(shape_id, texts, own | others)
+            rounded = texts | {"diskusage": str(_rounded_up(int(texts["diskusage"])))}
+            if (shape_id := _id_of(rounded)) not in self._unrounded:
+                return _Basis(shape_id, rounded, own | others)
+        return _Basis(_id_of(texts), texts, own | others)
+
+
+def _id_of(texts: dict[str, str]) -> str:
+    """A hash, so that a ticket still names the shape after a restart."""
+    return blake2b(repr(texts).encode(), digest_size=10).hexdigest()
 
 
 def _rounded_up(disk_kb: int) -> int:

@@ -1,3 +1,4 @@
+from kuntur._job.waiting import Cause
 from kuntur.daemons.schedd.actions import Action
 from tests.daemons.schedd.bench import Bench
 
@@ -56,3 +57,20 @@ def test_inputs_of_about_one_size_make_one_shape_with_room_for_each():
     bench.submit(*({"DiskUsage": kb} for kb in (3, 900, 70_000, 81_000)), RequestDisk="DiskUsage")
     assert groups(bench) == [["1.0", "1.1"], ["1.2", "1.3"]]
     assert [shape.ad.integer("RequestDisk") for shape in bench.all_shapes()] == [1024, 81_920]
+
+
+def test_large_inputs_are_not_rounded_up_past_every_machines_disk():
+    bench = Bench()
+    sizes = (3, 900, 70_000, 81_000)
+    jobs = bench.submit(*({"DiskUsage": kb} for kb in sizes), RequestDisk="DiskUsage")
+    jobs += bench.submit({}, {}, DiskUsage=800_000, RequestDisk="DiskUsage")
+
+    def asked_after(cause):
+        for job in jobs:
+            bench.judge(job, cause)
+        list(bench.shapes.catch_up())
+        return [bench.shapes.of(job).ad.integer("RequestDisk") for job in jobs]
+
+    assert asked_after(Cause.BUSY) == [1024, 1024, 81_920, 81_920, 917_504, 917_504]
+    exact = [1024, 1024, 70_000, 81_000, 800_000, 800_000]
+    assert asked_after(Cause.UNMATCHABLE) == asked_after(Cause.UNMATCHABLE) == exact
