@@ -47,8 +47,10 @@ class Waits:
             return None
         if shape.is_local:
             return own(Cause.LOCAL, "START_LOCAL_UNIVERSE is not true of it")
-        if cap := self._caps.reached(job.cluster.owner):
+        verdict = self._advice.waits.get(shape.id)
+        is_hopeless = verdict and verdict.cause is Cause.UNMATCHABLE
+        if not is_hopeless and (cap := self._caps.reached(job.cluster.owner)):
             return own(Cause.SCHEDD_CAP, cap)
         if (since := self._advice.absent_since) is not None:
             return own(Cause.NO_NEGOTIATOR, "no negotiator is in touch with the schedd", since)
-        return self._advice.waits.get(shape.id)
+        return verdict

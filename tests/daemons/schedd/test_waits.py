@@ -43,3 +43,12 @@ def test_a_job_that_rests_gives_the_last_reason():
         Cause.PAUSED,
         "it is resting after 2 failed starts, the last because it was stopped",
     )
+
+
+def test_a_cap_is_not_blamed_for_a_job_that_no_machine_could_run():
+    bench = Bench(MAX_JOBS_RUNNING="1")
+    running, hopeless = bench.submit({}, {"RequestCpus": 99})
+    bench.guide()
+    bench.judge(hopeless, Cause.UNMATCHABLE)
+    Startd(bench).run(running)
+    assert wait_of(bench, hopeless).cause is Cause.UNMATCHABLE
