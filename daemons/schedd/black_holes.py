@@ -18,6 +18,9 @@ from kuntur.v1.execution_pb2 import Rest
 # So a trial convicts a sound machine once in 5 ** 10, or ten million, at worst.
 ROUNDS = 10
 CONTROLS = 2
+# Each job that the machine failed, and that then succeeded elsewhere, stands for a round. A broken
+# job never does that. The rest must be real rounds, in case something that all jobs need was down.
+_MOST_REDEEMED = 6
 # The quick failures in a row that open a trial. Each needless trial multiplies them.
 _PATIENCE = 4
 _MOST_PATIENCE = 64
@@ -81,6 +84,7 @@ class _Trial:
     wait: float = _FIRST_WAIT
     # From the latest probe.
     charge: Rest = field(default_factory=Rest)
+    redeemed: int = 0
     probe: _Run | None = None
     admits: bool = False
     lost_rounds: int = 0
@@ -162,9 +166,17 @@ class BlackHoles:
                 self._advance(trial, now)
 
     def note_end(
-        self, job: JobId, outcome: Outcome, now: float, charge: Rest | None = None
+        self,
+        job: JobId,
+        outcome: Outcome,
+        now: float,
+        charge: Rest | None = None,
+        redeemed: int = 0,
     ) -> bool:
-        """Return whether it was a quick failure. `charge` says whose it was, and what happened."""
+        """Return whether it was a quick failure. `charge` says whose it was, and what happened.
+
+        `redeemed` counts the jobs like it that failed there, and have since succeeded elsewhere.
+        """
         run = self._runs.pop(job, None)
         if run is None:
             return False
@@ -180,6 +192,7 @@ class BlackHoles:
                 trial.probe, trial.next_probe = None, now + trial.wait
                 if trial.round and failed_quickly:
                     trial.round.probe_failed, trial.charge = True, charge or Rest()
+                    trial.redeemed = min(redeemed, _MOST_REDEEMED)
             elif run in trial.witnesses:
                 trial.witnesses.remove(run)
                 trial.lost_rounds = max(0, trial.lost_rounds - (outcome is Outcome.FAILURE))
@@ -255,7 +268,7 @@ class BlackHoles:
         if round_ and round_.probe_failed and round_.controls == CONTROLS and not round_.awaited:
             trial.lost_rounds += not round_.control_failed
             trial.round = _Round(self._draw(CONTROLS + 1))
-            if trial.lost_rounds >= ROUNDS:
+            if trial.lost_rounds + trial.redeemed >= ROUNDS:
                 self._convict(trial, now)
         admits = trial.probe is None and (trial.wants_probe or now >= trial.next_probe)
         if admits != trial.admits:
@@ -280,7 +293,7 @@ def _judge_control(trial: _Trial, run: _Run, outcome: Outcome) -> bool:
     if outcome is Outcome.NONE:
         trial.round.controls -= 1
     elif outcome is Outcome.FAILURE:
-        trial.round.control_failed = True
+        trial.round.control_failed, trial.redeemed = True, 0
         trial.failed_controls += 1
     else:
         trial.failed_controls = 0

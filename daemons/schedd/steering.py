@@ -9,6 +9,7 @@ from kuntur._job.black_holes import AVOID, avoided_by, has_succeeded
 from kuntur._job.states import HoldCode, JobStatus
 from kuntur.daemons.schedd.black_holes import BlackHoles, Outcome
 from kuntur.daemons.schedd.queue import Job, Queue
+from kuntur.daemons.schedd.retries import Retries
 from kuntur.daemons.schedd.shapes import Shape, Shapes
 from kuntur.v1.execution_pb2 import Ended, Rest
 
@@ -41,6 +42,7 @@ class Steering:
         self._settings = settings
         quick = settings().black_hole_seconds
         self._holes = BlackHoles(quick, random.randrange, steer, on_conviction)
+        self._retries = Retries()
         # The jobs that avoid machines on their own account, and until when. The soonest is first.
         self._detours = {job: now + _DETOUR_SECONDS for job in queue if AVOID in job.ad}
 
@@ -69,12 +71,16 @@ class Steering:
         """After the job has been dealt with."""
         if has_succeeded(job.ad, ended):
             self._holes.note_end(job.id, Outcome.SUCCESS, now)
+            self._retries.note_success(job.id, node)
         elif not (how := _failure(ended)):
             self._holes.note_end(job.id, Outcome.NONE, now)
         else:
             user = job.ad.string("User")
             reason = f"jobs of {user} fail here at once, and do well elsewhere; {job.id} {how}"
-            if self._holes.note_end(job.id, Outcome.FAILURE, now, Rest(reason=reason, user=user)):
+            charge = Rest(reason=reason, user=user)
+            redeemed = self._retries.redeemed(job.cluster.id, node)
+            if self._holes.note_end(job.id, Outcome.FAILURE, now, charge, redeemed):
+                self._retries.note_quick_failure(job.id, node)
                 self._make_detour(job, node, now)
 
     def forget(self, job: Job) -> None:

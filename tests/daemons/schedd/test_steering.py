@@ -103,3 +103,21 @@ def test_a_probe_that_is_removed_by_force_is_replaced():
         bench.act(probe, action)
     bench.pass_time(2)
     assert bench.steering.avoided(shape) == []
+
+
+@pytest.mark.parametrize(("flaky", "failures"), [(False, 8), (True, 14)])
+def test_retries_that_succeed_elsewhere_hasten_the_rest_unless_jobs_fail_there_too(flaky, failures):
+    bench = Bench()
+    bad, good = Startd(bench, name="bad"), Startd(bench, name="good")
+    first, *jobs = bench.submit(*[{}] * 100, **RETRIED)
+    shape, failed = bench.shapes.of(first), 0
+    good.exit(good.run(first), int(flaky))
+    while not any(order.HasField("rest") for order in bad.orders):
+        node = good if bench.steering.avoided(shape) else bad
+        node.offer(shape.first())
+        attempt = node.take()["activate"].activate.attempt
+        node.exit(attempt, int(node is bad))
+        if node is bad:
+            failed += 1
+            good.exit(good.run(jobs[attempt.proc - 1]))
+    assert failed == failures
