@@ -41,7 +41,7 @@ class Naming:
             self._check_rights(job, account, group, user)
         self._passed.add(texts)
         # An AccountingGroup that is written by hand comes without its parts.
-        group = group or ("" if user else account.rpartition(".")[0])
+        group = group or ("" if user else account.partition("@")[0].rpartition(".")[0])
         if not (group and self._groups) or group.lower() in {*self._groups, NICE_GROUP}:
             return []
         return [self._unknown(group, group_of(submitter_of(ad), self._groups))]

@@ -14,7 +14,10 @@ from kuntur.classad._values import literal, plain_value
 
 MAX_NAME = 100
 
-_NAME = re.compile(r"\w[\w-]*(\.[\w-]+)*", re.ASCII)
+_WORDS = r"\w[\w-]*(\.[\w-]+)*"
+_GROUP = re.compile(_WORDS, re.ASCII)
+# Portals name their users by mail address.
+_USER = re.compile(f"{_WORDS}(@{_WORDS})?", re.ASCII)
 _OWN_ACCOUNT, _OWN_LIMITS = "my.accountinggroup", "my.concurrencylimits"
 
 
@@ -25,8 +28,8 @@ def attributes(job: Job) -> Attributes:
 def _account(job: Job) -> Attributes:
     job.derive(_check_own_account)
     group, user = (
-        _checked(job, key, job.unquoted(key), MAX_NAME)
-        for key in ("accounting_group", "accounting_group_user")
+        _checked(job, key, job.unquoted(key), form, MAX_NAME)
+        for key, form in (("accounting_group", _GROUP), ("accounting_group_user", _USER))
     )
     found = {}
     if job.boolean("nice_user", False):
@@ -50,14 +53,14 @@ def _check_own_account(job: Job) -> None:
     if not isinstance(name := plain_value(text), str):
         remedy = 'write it in quotes, as in "physics.ada", or use accounting_group'
         raise job.refusal(_OWN_ACCOUNT, f"{excerpt(text)} is not a name", remedy)
-    _checked(job, _OWN_ACCOUNT, name, 2 * MAX_NAME + 1)
+    _checked(job, _OWN_ACCOUNT, name, _USER, 2 * MAX_NAME + 1)
 
 
-def _checked(job: Job, key: str, name: str, longest: int) -> str:
+def _checked(job: Job, key: str, name: str, form: re.Pattern[str], longest: int) -> str:
     if len(name) > longest:
         raise job.refusal(key, f"the name is over {longest} characters", "shorten it")
-    if name and not _NAME.fullmatch(name):
-        remedy = "write words of letters, digits, _ and -, joined by dots, with no domain"
+    if name and not form.fullmatch(name):
+        remedy = "write words of letters, digits, _ and -, joined by dots"
         raise job.blame(key, KunturError(f"{excerpt(name)} is not a name", remedy=remedy))
     return name
 
@@ -86,7 +89,7 @@ def _limits(job: Job) -> Attributes:
 
 def _check_limits(job: Job, key: str, text: str) -> None:
     if job.derive(program.universe) is program.Universe.LOCAL:
-        job.warn(key, "it is ignored, as a local job is not matched", "use max_materialize")
+        raise job.refusal(key, "no limit holds in the local universe", "use max_materialize")
     if expression(text).references:
         return  # It has a value only beside a slot.
     try:

@@ -61,6 +61,13 @@ def test_a_change_is_seen_at_once(pool, negotiator):
     assert not account(negotiator, "ada@here")
 
 
+def test_a_user_who_is_named_by_mail_address_needs_no_second_domain(pool, negotiator):
+    pool.run("userprio", "-setfactor", "bo@lab.org@here", "20")
+    pool.run("userprio", "-setfactor", "bo@lab.org", "30")
+    assert account(negotiator, "bo@lab.org@here")["PriorityFactor"] == 30
+    assert "bo@lab.org@here" in pool.run("userprio", "bo@lab.org").stdout
+
+
 def test_the_library_refuses_bad_values(negotiator):
     located = Negotiator(wait_for(lambda: Collector().locateAll(DaemonType.Negotiator))[0])
     with pytest.raises(HTCondorException, match="from 1"):

@@ -64,3 +64,7 @@ def test_a_group_that_the_negotiator_lacks_gets_a_warning(group, warning):
     texts = {"AcctGroup": f'"{group}"', "AccountingGroup": f'"{group}.ada"'}
     warnings = check(Role.ADMIN, ["physics", "art"], **texts)
     assert [warning in each for each in warnings] == [True] * bool(warning)
+
+
+def test_the_dots_of_a_mail_address_name_no_group():
+    assert check(Role.ADMIN, ["physics"], AccountingGroup='"ada@lab.org"') == []
