@@ -50,7 +50,7 @@ def fetch_scene(
 ) -> Scene:
     """What is wanted of each side depends on the other. `jobs` are from `fetch_jobs`, if any."""
     jobs = fetch_jobs(schedd, selection, more) if jobs is None else jobs
-    machines = _fetch_machines(collector, jobs, constraint) if jobs else Machines(())
+    machines = fetch_machines(collector, jobs, constraint) if jobs else Machines(())
     if set(machines.job_attributes) - {name.lower() for name in (*_OF_JOBS, *more)}:
         jobs = fetch_jobs(schedd, selection, [*more, *machines.job_attributes])
     return Scene(jobs, machines)
@@ -61,7 +61,9 @@ def shape(job: Ad, machines: Machines) -> dict[str, str | None]:
     return {name: job.find(name) for name in sorted(reach(job, machines.job_attributes)[0])}
 
 
-def _fetch_machines(collector: CollectorClient, jobs: Sequence[Ad], constraint: str) -> Machines:
+def fetch_machines(
+    collector: CollectorClient, jobs: Sequence[Ad], constraint: str = ""
+) -> Machines:
     """The first few come whole, for the names that a misspelt one may have been meant for."""
     constraint = f"{_ROOT_SLOTS} && ({constraint or 'true'})"
     slots = list(collector.query("Machine", constraint, limit=SAMPLE))

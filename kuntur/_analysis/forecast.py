@@ -27,24 +27,41 @@ _MOST_ANALYSES = 20
 _MOST_WARNINGS = 3
 
 
-def forecast(
-    pool: PoolDirectory, schedd: ScheddClient, clusters: Sequence[Cluster]
-) -> Iterator[KunturError]:
-    collector = CollectorClient(pool)
-    owner = schedd.connection.about("user")
-    likely: list[Ad] = []
-    doubtful = []
-    guesses = 0
-    for job in islice(_unlike_jobs(clusters, owner, likely), _MOST_SHAPES):
-        if any(symmetric_match(job, slot) for slot in likely):
-            continue
-        if (guesses := guesses + 1) <= _MOST_GUESSES:
-            likely += map(emptied, collector.query("Machine", _guess(job), limit=1))
-            if likely and symmetric_match(job, likely[-1]):
+class Forecast:
+    def __init__(self, pool: PoolDirectory, schedd: ScheddClient) -> None:
+        self._collector = CollectorClient(pool)
+        self._schedd = schedd
+        # What to say if `warnings` is cut short, as it may be in a large pool.
+        self.unexplained: list[KunturError] = []
+
+    def warnings(self, clusters: Sequence[Cluster]) -> Iterator[KunturError]:
+        if doubtful := list(self._doubtful(clusters)):
+            for warning in _explained(self._schedd, self._collector, doubtful):
+                self.unexplained = []
+                yield warning
+
+    def _doubtful(self, clusters: Sequence[Cluster]) -> Iterator[Ad]:
+        owner = self._schedd.connection.about("user")
+        likely: list[Ad] = []
+        guesses = 0
+        for job in islice(_unlike_jobs(clusters, owner, likely), _MOST_SHAPES):
+            if any(symmetric_match(job, slot) for slot in likely):
                 continue
-        doubtful.append(JobRef(**job_id(job)._asdict()))
-    if doubtful:
-        yield from _warnings(schedd, collector, doubtful)
+            if (guesses := guesses + 1) <= _MOST_GUESSES:
+                found = list(map(emptied, self._collector.query("Machine", _guess(job), limit=1)))
+                likely += found
+                if not found:
+                    self.unexplained = self.unexplained or [_unsuited(job)]
+                elif symmetric_match(job, found[0]):
+                    continue
+            yield job
+
+
+def _unsuited(job: Ad) -> KunturError:
+    return KunturError(
+        f"no machine in the pool suits job {job_id(job)} at present",
+        remedy=f"`kuntur why {job_id(job)}` says why",
+    )
 
 
 def _unlike_jobs(clusters: Sequence[Cluster], owner: str, slots: list[Ad]) -> Iterator[Ad]:
@@ -106,19 +123,32 @@ def _for_collector(node: tree.Node, job: Ad) -> tree.Node | None:
     return None
 
 
-def _warnings(
-    schedd: ScheddClient, collector: CollectorClient, doubtful: list[JobRef]
+def _as_queued(schedd: ScheddClient, jobs: Sequence[Ad]) -> Iterator[Ad]:
+    """With what the schedd adds, which a machine may read. Those that have started are left out."""
+    for job in jobs:
+        cluster, proc = job_id(job)
+        if queued := list(schedd.query(Selection(ids=[JobRef(cluster=cluster, proc=proc)]))):
+            yield from (ad for ad in queued if ad.integer("JobStatus") == JobStatus.IDLE)
+            continue
+        # A job that max_idle keeps back is not listed, so it borrows from one that is.
+        for sibling in schedd.query(Selection(ids=[JobRef(cluster=cluster)]), limit=1):
+            if proc >= sibling.integer("JobMaterializeNextProcId", proc + 1):
+                yield Ad(job.texts(), sibling)
+
+
+def _explained(
+    schedd: ScheddClient, collector: CollectorClient, doubtful: list[Ad]
 ) -> Iterator[KunturError]:
     from kuntur._analysis.analysis import NO_MACHINES, Analysis
-    from kuntur._analysis.fetching import fetch_scene
+    from kuntur._analysis.fetching import fetch_machines
 
-    # As they were queued, for a machine may read what the schedd adds.
-    idle = Selection(ids=doubtful, constraint=f"JobStatus == {JobStatus.IDLE}")
-    jobs, machines = fetch_scene(schedd, collector, idle)
-    said: set[str] = set()
     # A sweep's largest jobs are often its last.
     half = _MOST_ANALYSES // 2
-    for job in jobs[:half] + jobs[half:][-half:]:
+    if not (jobs := list(_as_queued(schedd, doubtful[:half] + doubtful[half:][-half:]))):
+        return
+    machines = fetch_machines(collector, jobs)
+    said: set[str] = set()
+    for job in jobs:
         obstacle = Analysis(machines, job).obstacle
         if obstacle == NO_MACHINES:
             yield KunturError("the pool has no machines at present, so the jobs will wait for one")

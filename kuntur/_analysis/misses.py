@@ -146,7 +146,10 @@ class _Case:
             known = {
                 each for slot in self._slots for each in slot.string("MachineResources").split()
             }
-            close = closest(name, {each for each in known if each.lower() != name.lower()})
+            # GPUs is one letter from Cpus, and no mistake.
+            close = name.lower() != "gpus" and closest(
+                name, {each for each in known if each.lower() != name.lower()}
+            )
             remedy = f"did you mean request_{close.lower()}?" if close else ""
             remedy = remedy or "leave the request out, or add a machine that has some"
             return Miss(need, "no machine has any", remedy, requests)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from kuntur._job import ladder
 from kuntur._job.submit_lines import lines_of
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import Expr, stored_expression
@@ -66,6 +67,8 @@ class Sources:
 
     def of_attribute(self, name: str) -> Source | None:
         name = name.lower()
+        if name == "requestmemory" and (raiser := ladder.raised_by(self._job)):
+            return Source(raiser.key, raiser.place, raiser.is_stale)
         for line in reversed(self._lines):
             if line.attribute == name and line.key not in _ONLY_ADD_CLAUSES:
                 return Source(line.key, "" if line.is_stale else line.place, line.is_stale)

@@ -1,7 +1,6 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from itertools import count
 
 from kuntur._cli.advice import asking_collector
@@ -62,6 +61,7 @@ def main(argv: list[str], prog: str) -> int:
 
 
 def _submit(pool: PoolDirectory, description: Description, arguments: Arguments) -> None:
+    from kuntur._analysis.forecast import Forecast
     from kuntur._client.schedd import ScheddClient
 
     schedd = ScheddClient(pool)
@@ -82,11 +82,13 @@ def _submit(pool: PoolDirectory, description: Description, arguments: Arguments)
         sys.stdout.flush()
     # Workflow tools take the first line of either stream for the job's id.
     warn([*submission.warnings, *site_warnings])
+    forecast = Forecast(pool, schedd)
     # The jobs are queued, so nothing that goes wrong now may fail the submit.
-    with suppress(KunturError), asking_collector(pool, _FORECAST_SECONDS):
-        from kuntur._analysis.forecast import forecast
-
-        warn(forecast(pool, schedd, clusters))
+    try:
+        with asking_collector(pool, _FORECAST_SECONDS):
+            warn(forecast.warnings(clusters))
+    except KunturError:
+        warn(forecast.unexplained)
 
 
 def _dry_run(destination: str, description: Description, arguments: Arguments) -> None:

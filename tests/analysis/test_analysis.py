@@ -40,6 +40,12 @@ def test_a_machine_that_is_only_busy_is_no_obstacle():
             "did you mean request_tokens?",
         ),
         (
+            [slot(MachineResources="Cpus Memory Disk")],
+            job("TARGET.GPUs >= RequestGPUs", RequestGPUs=1),
+            "it asks for 1 GPU; no machine has any",
+            "leave the request out",
+        ),
+        (
             [slot(HasMatlab=True)],
             job("HasMatlb"),
             "it needs HasMatlb; no machine has an attribute named HasMatlb",

@@ -135,6 +135,41 @@ def test_submit_finds_the_one_hopeless_job_of_a_sweep_but_spares_a_held_one(stuc
     assert stuck.warnings["parked"] == ""
 
 
+def test_submit_warns_of_a_job_that_max_idle_keeps_back(stuck):
+    lines = "request_memory = 1000 * ($(Process) + 1)\npriority = -1\nmax_idle = 1"
+    cluster = stuck.submit("later", lines, 3)
+    analysis = stuck.kuntur(f"condor_q -analyze {cluster}.2").out
+    stuck.kuntur(f"rm {cluster}")
+    warning = f"later.sub:4: no machine in the pool can run job {cluster}.2: it asks for 3000 MB"
+    assert warning in stuck.warnings["later"]
+    assert f"{cluster}.2 has yet to enter the queue" in analysis
+
+
+def test_submit_still_warns_when_it_has_no_time_to_find_the_cause(stuck, monkeypatch):
+    def ring(*_):
+        signal.raise_signal(signal.SIGALRM)
+
+    monkeypatch.setattr("kuntur._analysis.analysis.Analysis", ring)
+    large = stuck.submit("hurried", "request_memory = 9000")
+    # Only an analysis can tell that no other machine would take this one.
+    refused = stuck.submit("unsure", '+Project = "banned"')
+    stuck.kuntur(f"rm {large} {refused}")
+    assert stuck.warnings["hurried"] == (
+        f"WARNING: no machine in the pool suits job {large}.0 at present; "
+        f"`kuntur why {large}.0` says why\n"
+    )
+    assert stuck.warnings["unsure"] == ""
+
+
+def test_a_job_that_is_larger_than_its_limit_is_not_told_to_wait(stuck):
+    cluster = stuck.submit("greedy", "concurrency_limits = db:2")
+    stuck.await_cause("greedy", "limit")
+    out = stuck.why("greedy")
+    stuck.kuntur(f"rm {cluster}")
+    assert "Remedy: ask for less" in out
+    assert "Remedy: wait" in stuck.why("limit")
+
+
 def test_each_clause_has_its_counts_and_its_line(stuck):
     lines = [" ".join(line.split()) for line in stuck.why("conflict").splitlines()]
     for expected in [

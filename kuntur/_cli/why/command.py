@@ -70,7 +70,9 @@ def analyze(
     if request.is_summary:
         _print_paragraphs([_summary(inquiry, request.machines)])
     else:
-        _print_paragraphs(_explanations(inquiry, request.machines, clauses=request.has_clauses))
+        answers = _explanations(inquiry, request.machines, clauses=request.has_clauses)
+        kept_back = (lines for ref in selection.ids for lines in _dormant(schedd, ref))
+        _print_paragraphs([*answers, *kept_back])
 
 
 def _explanations(

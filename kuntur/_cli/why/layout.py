@@ -36,6 +36,8 @@ _REMEDIES = {
     Cause.SCHEDD_CAP: "wait for running jobs to end, or ask the admin to raise the cap",
     Cause.NO_NEGOTIATOR: "see `kuntur health`",
 }
+# The negotiator says so of a job that is larger than a whole quota, ceiling or limit.
+_NEVER_FITS = "the job alone needs"
 
 # What a machine is to a job. Each counts under the first that is true of it.
 FATES = {
@@ -115,13 +117,15 @@ def fates(analysis: Analysis) -> dict[str, int]:
 def _advice(answer: Answer) -> Iterator[str]:
     obstacle, wait = answer.obstacle, answer.group.wait
     remedy = _REMEDIES.get(wait.cause, "") if wait else ""
+    if wait and _NEVER_FITS in wait.reason:
+        remedy = f"ask for less, or ask the admin to raise the {wait.cause}; waiting will not help"
     if obstacle and answer.is_partial:
         why = obstacle.why if answer.analysis and answer.analysis.machines.all else "there are none"
         yield f"As for the machines that you chose: {why}"
     elif obstacle and not answer.leading_obstacle and answer.group.cause is not Cause.NO_MACHINES:
         yield f"Besides, {obstacle.why}"
     elif answer.analysis and not obstacle and answer.group.cause is Cause.UNMATCHABLE:
-        remedy = "ask again, as a machine seems to suit it now; if disk is tight, ask for less"
+        remedy = "ask again, as a machine seems to suit it now"
     if obstacle and answer.leading_obstacle:
         if obstacle.source:
             yield f"From: {obstacle.source}"
