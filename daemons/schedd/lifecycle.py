@@ -3,9 +3,10 @@
 from math import ceil
 
 from kuntur._job import events
-from kuntur._job.resources import Resources
-from kuntur._job.states import HoldCode, JobStatus
+from kuntur._job.resources import STANDARD, Resources
+from kuntur._job.states import HoldCode, JobStatus, has_outgrown_memory
 from kuntur._job.usage import note_end, note_progress, note_resumed
+from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd import policy
 from kuntur.daemons.schedd.actions import MOVES, Action, Verdict
 from kuntur.daemons.schedd.queue import Cluster, Job, Queue
@@ -16,6 +17,7 @@ _EXECUTING = "JobCurrentStartExecutingDate"
 # How many suspensions and resumptions of this run have been logged.
 _SUSPENSION_CHANGES = "JobCurrentSuspensionChanges"
 _HOLD_ATTRIBUTES = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
+_REQUESTS = [f"Request{name}" for name in STANDARD]
 MAX_FALSE_STARTS = 8
 _ENDINGS = (JobStatus.COMPLETED, JobStatus.REMOVED)
 
@@ -46,6 +48,7 @@ class Lifecycle:
     def start(self, job: Job, host: str, slot: str, resources: Resources, now: float) -> None:
         assert job.is_runnable
         job.attempt += 1
+        job.requests = _requests(job.ad)
         job.host, job.kill_fast = host, False
         self.queue.set_status(job, JobStatus.RUNNING, now)
         job.ad.delete(_EXECUTING)
@@ -142,15 +145,14 @@ class Lifecycle:
             self.queue.set_status(job, JobStatus.COMPLETED, now)
             ad.update(CompletionDate=int(now), CommittedTime=ad.integer("LastRemoteWallClockTime"))
             _note_completion(job, usage)
-            self.queue.log(
-                job, lambda: events.terminated(job.id, now, ad, usage.bytes_out, usage.bytes_in)
-            )
+            moved = usage.bytes_out, usage.bytes_in
+            self.queue.log(job, lambda: events.terminated(job.id, now, _as_run(job), *moved))
         elif verdict.action is Action.HOLD:
             self._move(job, verdict, usage, now)
         else:
             self.queue.set_status(job, JobStatus.IDLE, now)
             moved, reason = (usage.bytes_out, usage.bytes_in), verdict.reason
-            self.queue.log(job, lambda: events.requeued(job.id, now, ad, *moved, reason))
+            self.queue.log(job, lambda: events.requeued(job.id, now, _as_run(job), *moved, reason))
 
     def _after_interruption(self, job: Job, reason: str) -> Verdict:
         """A job that keeps failing to start is tried less and less often, and then held."""
@@ -165,15 +167,20 @@ class Lifecycle:
         return Verdict(Action.VACATE, reason)
 
     def _move(self, job: Job, verdict: Verdict, usage: Usage, now: float) -> None:
-        action, reason, code, subcode = verdict
         ad, before = job.ad, job.status
+        if before is JobStatus.RUNNING and has_outgrown_memory(verdict.code, verdict.subcode):
+            job.requests = job.requests or _requests(ad)
+            verdict = policy.out_of_memory(ad, _as_run(job).integer("RequestMemory"), verdict)
+        action, reason, code, subcode = verdict
         self.queue.set_status(job, MOVES[action].target, now)
         if before is JobStatus.RUNNING:
             job.kill_fast = action is Action.VACATE_FAST
             ad.update(LastVacateTime=int(now), VacateReason=reason)
             if _EXECUTING in ad:
                 moved = usage.bytes_out, usage.bytes_in
-                self.queue.log(job, lambda: events.evicted(job.id, now, ad, *moved, reason))
+                self.queue.log(
+                    job, lambda: events.evicted(job.id, now, _as_run(job), *moved, reason)
+                )
         if before is JobStatus.HELD:
             for name in _HOLD_ATTRIBUTES:
                 ad.set_text(f"Last{name}", ad.text(name) or "undefined")
@@ -218,6 +225,15 @@ class Lifecycle:
     def _wake(self, job: Job, now: float) -> None:
         self.queue.wake(job)
         self.queue.log(job, lambda: events.submitted(job.id, now, self.address))
+
+
+def _requests(ad: Ad) -> dict[str, str]:
+    return {name: str(ad.integer(name)) for name in _REQUESTS}
+
+
+def _as_run(job: Job) -> Ad:
+    """With the requests that the run was matched for. A formula may have changed since."""
+    return Ad(job.requests or (), job.ad)
 
 
 def _note_completion(job: Job, usage: Usage) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from kuntur._config.knobs import ScheddSettings
 from kuntur._config.reader import Config
 from kuntur._errors import KunturError
+from kuntur._job import ladder
 from kuntur._job.demand import MAX_JOB_STEPS
 from kuntur._job.states import HoldCode, JobStatus
 from kuntur._text import printable
@@ -68,6 +69,22 @@ def on_exit(job: Ad) -> Verdict | None:
     return None
 
 
+def out_of_memory(job: Ad, request: int, hold: Verdict) -> Verdict:
+    """Raise the request of a job that has outgrown it, if its ladder goes higher."""
+    if (line := ladder.line(job)) is None:
+        return hold
+    source = f"{line.key} at {line.place}" if line.place else line.key
+    if (rung := ladder.next_rung(job, request)) is None:
+        reason = f"{hold.reason.rstrip('.')}. Its retries are used up, as {source} goes no higher"
+        return hold._replace(reason=reason)
+    job.update(RequestMemory=rung, **{ladder.RAISED: rung})
+    reason = (
+        f"The job outgrew its request for {request} MB of memory, at a peak of "
+        f"{job.integer('MemoryUsage')} MB, and will run again with {rung} MB ({source})"
+    )
+    return Verdict(Action.VACATE_FAST, reason)
+
+
 class SitePolicy:
     """The expressions that the admin applies to every job."""
 
@@ -90,7 +107,15 @@ class SitePolicy:
 
     def check_submit(self, job: Ad) -> Iterator[str]:
         """Raise for a requirement that the job fails, and yield those that only warn."""
+        yield from self._check(job)
+        if self._requirements and (top := ladder.top(job)):
+            try:
+                yield from self._check(Ad({"RequestMemory": str(top)}, job))
+            except KunturError as error:
+                cause = f"when a retry raises the request to {top} MB, {error.cause}"
+                raise KunturError(cause, remedy=error.remedy) from None
 
+    def _check(self, job: Ad) -> Iterator[str]:
         def value(text: str | None) -> object:
             return stored_expression(text or "undefined").evaluate(self._schedd, job)
 

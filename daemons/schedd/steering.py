@@ -108,7 +108,7 @@ class Steering:
 def _failure(ended: Ended) -> str:
     """What went wrong, unless it was the machine's policy or the schedd that ended the job."""
     if ended.HasField("hold"):
-        by_policy = ended.hold.code == HoldCode.STARTD_HELD_JOB
+        by_policy = ended.hold.code in (HoldCode.STARTD_HELD_JOB, HoldCode.JOB_OUT_OF_RESOURCES)
         return "" if by_policy else f"was held: {ended.hold.reason[:_LONGEST_QUOTE]}"
     if ended.exit.HasField("signal"):
         return f"died of signal {ended.exit.signal}"

@@ -9,7 +9,7 @@ from kuntur._analysis.misses import SAMPLE
 from kuntur._client.collector import CollectorClient
 from kuntur._client.ids import ID_ATTRIBUTES
 from kuntur._client.schedd import ScheddClient
-from kuntur._job import submit_lines
+from kuntur._job import ladder, submit_lines
 from kuntur._job.resources import STANDARD
 from kuntur.classad._ad import Ad
 from kuntur.classad._matching import reach
@@ -23,6 +23,7 @@ _OF_JOBS = (
     *(f"Request{name}" for name in _RESOURCES),
     *("JobStatus", "JobUniverse", "Owner", "User", "AccountingGroup", "Requirements"),
     submit_lines.ATTRIBUTE,
+    *ladder.ATTRIBUTES,
 )
 _OF_SLOTS = (
     *("Name", "Requirements", "MachineResources", "CronAttributes", "State"),

@@ -36,3 +36,17 @@ class HoldCode(IntEnum):
     JOB_OUT_OF_RESOURCES = 34
     JOB_DURATION_EXCEEDED = 46
     JOB_EXECUTE_EXCEEDED = 47
+
+
+class Outgrown(IntEnum):
+    """The subcodes of JOB_OUT_OF_RESOURCES."""
+
+    PROCESSES = 0
+    MEMORY = 102
+    DISK = 104
+
+
+def has_outgrown_memory(code: int, subcode: int) -> bool:
+    """A site's own policy says so with the same subcode."""
+    holders = HoldCode.JOB_OUT_OF_RESOURCES, HoldCode.STARTD_HELD_JOB, HoldCode.SYSTEM_POLICY
+    return subcode == Outgrown.MEMORY and code in holders

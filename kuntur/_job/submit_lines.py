@@ -14,6 +14,11 @@ from kuntur.classad._expr import stored_expression
 
 ATTRIBUTE = "SubmitLines"
 
+LADDER_KEYS = {
+    "retry_request_memory": "RetryRequestMemory",
+    "retry_request_memory_increase": "NextRequestMemory",
+    "retry_request_memory_max": "MaxRequestMemory",
+}
 # The keys whose attribute is not named as they are, less an underscore or a plus.
 IRREGULAR_KEYS = {
     "gpus_minimum_capability": "GPUsMinCapability",
@@ -22,6 +27,7 @@ IRREGULAR_KEYS = {
     "gpus_minimum_runtime": "GPUsMinRuntime",
     "should_transfer_files": "Requirements",
     "checkpoint_exit_code": "Requirements",
+    **LADDER_KEYS,
 }
 _LONGEST_PLACE = 200
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from kuntur._config.config import Config
 from kuntur._errors import KunturError
+from kuntur._job.submit_lines import LADDER_KEYS
 from kuntur._submit import keys, policy, resources
 from kuntur._submit.description import read_description
 from kuntur._submit.job import Job
@@ -22,6 +23,7 @@ _ATTRIBUTE_OF = {
     "requestcpus": "RequestCpus",
     "requestmemory": "RequestMemory",
     "requestdisk": "RequestDisk",
+    **LADDER_KEYS,
     "priority": "JobPrio",
     "batch_name": "JobBatchName",
     "description": "JobDescription",
@@ -33,7 +35,10 @@ _ATTRIBUTE_OF = {
         or key in ("job_lease_duration", "job_max_vacate_time", "max_job_retirement_time")
     },
 }
-_RULES = (resources.requests, policy.priority, policy.labels, policy.conditions, policy.durations)
+_RULES = (
+    *(resources.requests, resources.retries),
+    *(policy.priority, policy.labels, policy.conditions, policy.durations),
+)
 _KEYS_THAT_ARE_ATTRIBUTES = ("arguments", "environment", "rank", "requirements")
 
 

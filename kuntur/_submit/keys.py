@@ -31,6 +31,9 @@ SUPPORTED: dict[str, tuple[str, ...]] = {
     "transfer_checkpoint_files": ("transfercheckpoint",),
     "request_cpus": (),
     "request_memory": (),
+    "retry_request_memory": (),
+    "retry_request_memory_increase": (),
+    "retry_request_memory_max": (),
     "request_disk": (),
     "request_gpus": (),
     "require_gpus": (),
@@ -173,8 +176,8 @@ UNSUPPORTED = (
     Unsupported(
         _REFUSED,
         "retry_request_* on_evict_checks",
-        "requests are not raised after an eviction",
-        "write the request as an expression, such as 1024 * (NumJobStarts + 1)",
+        "only the request for memory is raised after an eviction",
+        "use retry_request_memory, or write a request such as 1024 * (NumJobStarts + 1)",
     ),
     Unsupported(
         _REFUSED,
@@ -316,6 +319,8 @@ def is_known(key: str) -> bool:
 @cache
 def unsupported(name: str) -> Unsupported | None:
     name = name.lower()
+    if is_supported(name):
+        return None
     if name.startswith("my."):
         return _BY_SPELLING[name[3:]] if name[3:] in _REFUSED_ATTRIBUTES else None
     in_family = (

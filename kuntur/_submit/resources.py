@@ -8,11 +8,18 @@ from typing import NamedTuple
 from kuntur import _machine
 from kuntur._errors import KunturError, Place
 from kuntur._job import submit_lines
-from kuntur._submit import keys
+from kuntur._submit import keys, ladder
 from kuntur._submit.custom import custom_attribute, custom_keys
 from kuntur._submit.job import Attributes, Job
 from kuntur._submit.program import Universe, transfer_mode, universe
-from kuntur._submit.sizes import KILOBYTE, MEGABYTE, amount, size
+from kuntur._submit.sizes import (
+    KILOBYTE,
+    MEGABYTE,
+    PLAUSIBLE_MEGABYTES,
+    amount,
+    lacks_its_unit,
+    size,
+)
 from kuntur._text import excerpt
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import expression
@@ -24,12 +31,11 @@ class _Resource(NamedTuple):
     unit: int | None = None
     unit_name: str = ""
     plausible: int = 0
-    """Someone who writes less than this, with no unit, probably meant a larger one."""
 
 
 _STANDARD = (
     _Resource("Disk", KILOBYTE, "KB", 1024),
-    _Resource("Memory", MEGABYTE, "MB", 32),
+    _Resource("Memory", MEGABYTE, "MB", PLAUSIBLE_MEGABYTES),
     _Resource("Cpus"),
 )
 _OPSYS_NAMES = {f"opsys{end}" for end in ("", "andver", "longname", "shortname", "name", "legacy")}
@@ -50,7 +56,7 @@ def requests(job: Job) -> Attributes:
         if not (written := job.text(key)):
             continue
         text = job.read(key, partial(amount, unit=resource.unit))
-        if written.replace(".", "").isdecimal() and 0 < float(text) < resource.plausible:
+        if lacks_its_unit(written, resource.plausible):
             job.warn(
                 key,
                 f"{written} with no unit means {written} {resource.unit_name}",
@@ -58,6 +64,14 @@ def requests(job: Job) -> Attributes:
             )
         attributes[f"Request{resource.name}"] = text
     return {name: text for name, text in attributes.items() if text != "undefined"}
+
+
+def retries(job: Job) -> Attributes:
+    if not any(map(job.text, submit_lines.LADDER_KEYS)):
+        return {}
+    return ladder.attributes(
+        job, job.derive(requests) | job.derive(_requests_written_as_attributes)
+    )
 
 
 def _default_requests(job: Job) -> Attributes:
@@ -171,7 +185,7 @@ def preferences(job: Job) -> Attributes:
 
 
 def lines(job: Job) -> Attributes:
-    asked = job.derive(requests) | job.derive(matching)
+    asked = job.derive(requests) | job.derive(retries) | job.derive(matching)
     asked |= job.derive(_requests_written_as_attributes)
     return {submit_lines.ATTRIBUTE: literal(submit_lines.recorded(job.derive(_lines), Ad(asked)))}
 

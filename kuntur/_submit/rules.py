@@ -13,6 +13,7 @@ TEXT_RULES: tuple[Rule, ...] = (
     files.transfer_settings,
     files.checkpoints,
     resources.requests,
+    resources.retries,
     resources.matching,
     resources.lines,
     resources.preferences,

@@ -9,14 +9,21 @@ from kuntur._text import excerpt
 from kuntur.classad._values import MAX_INTEGER, UNDEFINED, Value
 
 KILOBYTE, MEGABYTE = 1024, 1024**2
+PLAUSIBLE_MEGABYTES = 32
 
 _SIZE = re.compile(r"([0-9]{0,30})(?:\.([0-9]{0,30}))?\s*(?:([kmgtp])(?:i?b)?|(b))?", re.IGNORECASE)
 _WITH_STRAY_UNIT = re.compile(r"[0-9.,]+\s*[^\W\d]+")
+_BARE_NUMBER = re.compile(r"[0-9]+\.?|[0-9]*\.[0-9]+")
 _UNITS = "bkmgtp"
 
 
 def size(job: Job, key: str, unit: int) -> str | None:
     return job.read(key, lambda text: amount(text, unit)) if job.text(key) else None
+
+
+def lacks_its_unit(written: str, plausible: int) -> bool:
+    """Someone who writes less than `plausible`, with no unit, probably meant a larger one."""
+    return bool(_BARE_NUMBER.fullmatch(written)) and 0 < float(written) < plausible
 
 
 def amount(text: str, unit: int | None) -> str:
