@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from kuntur._cli.run.sizing import Sizing
 from kuntur._cli.run.summary import summary
 from kuntur._client.tally import MOST_HOLDS, RELEASE_SECONDS, State, Tally
 from kuntur._job.states import JobId
@@ -94,10 +95,10 @@ def test_the_summary_quotes_stderr_only_if_this_run_wrote_it(tmp_path, monkeypat
     (tmp_path / "err").write_bytes(b"x" * 10_000 + b"\n 10%\r20%\rout of cheese \n\n")
     failed = ad(JobStatus=4, ExitCode=2, Arguments="-n 'a b'", Iwd=str(tmp_path), Err="err")
     now = time.time()
-    assert list(summary(after(failed), now, now + 75.5)) == [
+    assert list(summary(after(failed), Sizing([]), now, now + 75.5)) == [
         "Job 7.0 (-n 'a b') exited with code 2",
         "    err: out of cheese",
         "1 of 1 job failed, and 0 succeeded, in 1 min 15 s.",
     ]
     os.utime("err", (0, 0))
-    assert "cheese" not in "".join(summary(after(failed), now, now))
+    assert "cheese" not in "".join(summary(after(failed), Sizing([]), now, now))

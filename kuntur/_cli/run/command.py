@@ -7,6 +7,7 @@ from kuntur._cli.messages import complain, counted, warn
 from kuntur._cli.options import DIR, Syntax, usage_error
 from kuntur._cli.run.jobs import Jobs
 from kuntur._cli.run.progress import progress
+from kuntur._cli.run.sizing import Sizing
 from kuntur._cli.run.summary import failures, summary
 from kuntur._cli.submit_file import FILE_OPTIONS, named_file, read_submit_file
 from kuntur._client.connection import NoPool
@@ -72,6 +73,7 @@ def _run(
     warn(submission.warnings)
     jobs = Jobs(pool, [cluster.id for cluster in submission.clusters], is_private=is_private)
     tally = Tally(description.jobs, site_release(pool))
+    sizing = Sizing(submission.clusters)
     started = time.time()
     is_queued = False
     try:
@@ -80,7 +82,7 @@ def _run(
         complain(f"Submitted {counted(tally.total, 'job')} to cluster {_numbers(jobs, ', ')}.")
         warn(site_warnings)
         with progress(tally.total) as display, interrupts.allowed():
-            jobs.follow(tally, display)
+            jobs.follow(tally, sizing, display)
     except BaseException as error:
         # Hours of work are not thrown away because the pool was out of reach for a while.
         if is_queued and isinstance(error, KunturError):
@@ -93,7 +95,7 @@ def _run(
                 print(printable(line))
         raise
     with interrupts.allowed():
-        for line in summary(tally, started, time.time()):
+        for line in summary(tally, sizing, started, time.time()):
             print(printable(line))
         _settle_leftovers(jobs, tally)
     return 1 if tally.failures else 0

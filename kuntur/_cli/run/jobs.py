@@ -11,6 +11,7 @@ from kuntur._analysis.groups import grouped
 from kuntur._analysis.machines import TooCostly
 from kuntur._cli.run import summary
 from kuntur._cli.run.progress import Progress
+from kuntur._cli.run.sizing import Sizing
 from kuntur._client.collector import CollectorClient
 from kuntur._client.ids import job_id
 from kuntur._client.schedd import ScheddClient
@@ -38,9 +39,10 @@ class Jobs:
         self._schedd = ScheddClient(pool)
         self._said: set[str] = set()
 
-    def follow(self, tally: Tally, progress: Progress) -> None:
+    def follow(self, tally: Tally, sizing: Sizing, progress: Progress) -> None:
         """Return when every job has succeeded or failed, or none can move."""
-        watch = Watch(self.pool, self.clusters, [*tally.attributes, *summary.ATTRIBUTES])
+        names = [*tally.attributes, *sizing.attributes, *summary.ATTRIBUTES]
+        watch = Watch(self.pool, self.clusters, names)
         pause = _FIRST_LOOK_SECONDS
         next_look = time.monotonic() + pause
         while tally.ended < tally.total:
@@ -48,6 +50,7 @@ class Jobs:
             now = time.monotonic()
             for job in page or ():
                 tally.update(job_id(job), job, now)
+                sizing.note(job_id(job), job)
             tally.give_up_on_holds(now)
             if tally.counts[State.HELD]:
                 waiting = f"waiting up to {RELEASE_SECONDS // 60} minutes"

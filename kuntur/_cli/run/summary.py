@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterator
 
 from kuntur._cli.messages import counted
+from kuntur._cli.run.sizing import Sizing
 from kuntur._client.tally import Failure, State, Tally
 from kuntur._errors import KunturError
 from kuntur._job.states import JobId
@@ -25,8 +26,9 @@ def failures(tally: Tally, started: float) -> Iterator[str]:
         yield from _failure_lines(job_id, failure, started)
 
 
-def summary(tally: Tally, started: float, now: float) -> Iterator[str]:
+def summary(tally: Tally, sizing: Sizing, started: float, now: float) -> Iterator[str]:
     yield from failures(tally, started)
+    yield from sizing.report(all_succeeded=not tally.failures)
     took = _duration(now - started)
     if not tally.failures:
         yield f"{counted(tally.total, 'job')} succeeded in {took}."
