@@ -134,7 +134,7 @@ class Simulation:
             for proposal in proposals:
                 self.on_proposal(proposal)
                 self.deliver(proposal)
-            self._end_runs()
+            self.end_runs()
         for name, wait in matchmaker.pool.demands.take_new_waits():
             if wait:
                 self.waits[name] = wait
@@ -149,7 +149,7 @@ class Simulation:
             self.now += elapsed
             for run in self.runs.values():
                 self.usage[run.batch.source] += run.placement.weight * elapsed
-            self._end_runs()
+            self.end_runs()
             self.settle()
 
     def deliver(self, proposal: Proposal) -> None:
@@ -205,7 +205,7 @@ class Simulation:
         self.advertise_demand(batch)
         self._advertise_run(run)
 
-    def _end_runs(self) -> None:
+    def end_runs(self) -> None:
         guidance = self.matchmaker.guidance
         for run in [run for run in self.runs.values() if min(run.ends, run.evicted_at) <= self.now]:
             batch, root = run.batch, run.placement.root

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from kuntur._errors import KunturError
+from kuntur._job.resources import Resources
 from kuntur._job.waiting import Cause
 from kuntur.classad._limits import LimitExceeded, Meter
 from kuntur.classad._matching import reach, symmetric_match
@@ -13,8 +14,8 @@ from kuntur.daemons.negotiator.ledger import Ledger
 from kuntur.daemons.negotiator.mirror import Slots
 from kuntur.daemons.negotiator.proposals import Placement, Proposals
 from kuntur.daemons.negotiator.ranking import Ranking, matching
-from kuntur.daemons.negotiator.rooms import Room, Rooms
-from kuntur.daemons.negotiator.shares import Shares, take_turns
+from kuntur.daemons.negotiator.rooms import Room, Rooms, shortfall
+from kuntur.daemons.negotiator.shares import Obstacle, Shares, take_turns
 
 # Work is counted in steps of evaluation, which take about this long, and never by a clock.
 STEP_SECONDS = 2.5e-6
@@ -23,6 +24,8 @@ SLICE_STEPS = 12_000
 # So that news is read, and matches are sent, at least ten times a second.
 MATCHES_PER_CYCLE = 200
 _MATCHING_STEPS_PER_CYCLE = 40_000
+# What a match costs beyond this, and half a step for each free slot, comes out of the slice.
+_STEPS_PER_MATCH = 1000
 # For the work around one shape or slot, besides evaluation.
 STEPS_PER_TRY = 100
 _CHARACTERS_PARSED_PER_STEP = 2
@@ -75,7 +78,7 @@ class Cycle:
                 self.give_up(room)
         for room in pool.rooms:
             with self.metered(room.placement.shape):
-                if room.id in pool.ledger.charges:
+                if room.id in pool.ledger.charges and pool.unmatched(room.placement.shape) > 0:
                     self._fill(room)
 
     def share_free_slots(self) -> None:
@@ -90,7 +93,7 @@ class Cycle:
 
         take_turns(self.shares, turns, serve)
 
-    def placements(self, shape: Shape) -> Iterator[Placement]:
+    def placements(self, shape: Shape, instead_of: Room | None = None) -> Iterator[Placement]:
         """The free slots that the shape's jobs may have, best first. Take each before the next."""
         pool, free = self.pool, self.pool.slots.free
         if not len(free) or not self.wants_more(shape):
@@ -100,7 +103,7 @@ class Cycle:
         roots = matching(free, shape.job) - resting
         for root, slot in Ranking(self.settings, shape.job).best_first(free, roots):
             placement = Placement.of(shape, root, slot)
-            if self.shares.obstacle(shape.submitter, placement.weight, placement.limits):
+            if self.obstacle(placement, instead_of):
                 # A smaller slot might do, or one where the job takes other limits.
                 if (forbidden := forbidden + 1) >= _MOST_FORBIDDEN_SLOTS:
                     return
@@ -108,6 +111,15 @@ class Cycle:
                 yield placement
                 if not self.wants_more(shape):
                     return
+
+    def obstacle(self, placement: Placement, instead_of: Room | None = None) -> Obstacle | None:
+        """What forbids the placement, if the room and its charge were given up for it."""
+        weight, limits = placement.weight, placement.limits
+        if instead_of:
+            kept = instead_of.placement
+            weight -= kept.weight
+            limits = {name: n - kept.limits.get(name, 0) for name, n in limits.items()}
+        return self.shares.obstacle(placement.shape.submitter, weight, limits)
 
     def wants_more(self, shape: Shape) -> bool:
         # Its rooms count against its schedd's caps, but a job that starts gives one up.
@@ -124,8 +136,8 @@ class Cycle:
         self.shares.add(placement.shape.submitter, placement.weight)
         placement.shape.waiting_since = self.now
 
-    def keep_room(self, placement: Placement, *, by_eviction: bool) -> None:
-        self.pool.rooms.keep(placement, self.now, by_eviction=by_eviction)
+    def keep_room(self, placement: Placement, *, by_eviction: bool, moves: int = 0) -> None:
+        self.pool.rooms.keep(placement, self.now, by_eviction=by_eviction, moves=moves)
         self.shares.add(placement.shape.submitter, placement.weight)
 
     def give_up(self, room: Room) -> None:
@@ -162,8 +174,8 @@ class Cycle:
 
     def _turns(self, line: Line) -> Iterator[bool]:
         """Make one match for each turn. Shapes past the slice get their chance in the review."""
-        wasted = 0
-        for shape in line.hopeful:
+        slots, wasted, is_first = self.pool.slots, 0, True
+        for shape in line.affordable if slots.has_newcomer else line.hopeful:
             if self._matching_steps > _MATCHING_STEPS_PER_CYCLE:
                 self._is_long = True
                 return
@@ -171,17 +183,23 @@ class Cycle:
             with self.metered(shape):
                 for placement in self.placements(shape):
                     self.match(placement)
-                    self._matching_steps += meter.steps
+                    fair = min(meter.steps, _STEPS_PER_MATCH + len(slots.free) // 2)
+                    self._matching_steps += fair
+                    # The first may have had to build the index.
+                    wasted, is_first = wasted + (0 if is_first else meter.steps - fair), False
                     yield True
+                    if wasted > SLICE_STEPS:
+                        return
                     meter = Meter()
             if (wasted := wasted + meter.steps) > SLICE_STEPS or line.paused_until > self.now:
                 return
 
     def _is_wanted(self, room: Room) -> bool:
         pool, shape, root = self.pool, room.placement.shape, room.placement.root
-        if shape not in pool.demands or root not in pool.slots.whole or root in pool.slots.closed:
+        if shape not in pool.demands or not pool.slots.is_open(root):
             return False
-        if len(pool.rooms.of[shape.name]) > pool.unmatched(shape) or self.is_resting(shape, root):
+        # Matches do not count, since a job may leave the demand before its match has an outcome.
+        if len(pool.rooms.of[shape.name]) > shape.demand.jobs or self.is_resting(shape, root):
             return False
         if room.by_eviction and pool.slots.is_settled(root):
             # The eviction may have been refused, or its job spared.
@@ -189,17 +207,35 @@ class Cycle:
         return True
 
     def _fill(self, room: Room) -> None:
-        pool, kept = self.pool, room.placement
-        shape, root = kept.shape, kept.root
-        slot = pool.slots.free.get(root)
-        if slot and symmetric_match(shape.job, slot):
-            placement = Placement.of(shape, root, slot)
-            more = {name: n - kept.limits.get(name, 0) for name, n in placement.limits.items()}
-            if not self.shares.obstacle(shape.submitter, placement.weight - kept.weight, more):
-                self.give_up(room)
-                self.match(placement)
-            elif room.by_eviction:
-                self.give_up(room)
-        elif room.by_eviction and pool.slots.is_settled(root) and not pool.rooms.leaving(root):
-            shape.rests.setdefault(root, Rest()).fail("the room that it made did not do", self.now)
+        if placement := self._ready_for(room):
             self.give_up(room)
+            self.match(placement)
+        elif room.has_a_slot and self.pool.slots.is_settled(room.placement.root):
+            self._check_that_it_does(room)
+
+    def _ready_for(self, room: Room) -> Placement | None:
+        kept = room.placement
+        slot = self.pool.slots.free.get(kept.root)
+        if room.has_a_slot and slot and symmetric_match(kept.shape.job, slot):
+            placement = Placement.of(kept.shape, kept.root, slot)
+            if not self.obstacle(placement, room):
+                return placement
+        if room.by_eviction or self.obstacle(kept, room):
+            return None
+        # The room's own charge may be all that keeps its job from another slot.
+        if not room.has_a_slot or self.obstacle(kept):
+            return next(self.placements(kept.shape, room), None)
+        return None
+
+    def _check_that_it_does(self, room: Room) -> None:
+        """A job's Requirements may want more of a slot than the job takes."""
+        slots, kept = self.pool.slots, room.placement
+        if room.by_eviction:
+            if not self.pool.rooms.leaving(kept.root):
+                rest = kept.shape.rests.setdefault(kept.root, Rest())
+                rest.fail("the room that it made did not do", self.now)
+                self.give_up(room)
+        elif whole := slots.whole.get(kept.root):
+            is_there = not shortfall(slots.unclaimed(kept.root), kept.resources)
+            if is_there and not self.obstacle(kept, room):
+                room.placement = kept._replace(resources=Resources.of_slot(whole))

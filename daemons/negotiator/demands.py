@@ -16,7 +16,7 @@ from kuntur.daemons.negotiator.ledger import Source
 _LONGEST_REST = 60.0
 # A reason's figures may change many times a second, and each change is sent to every schedd.
 _REWORDING_SECONDS = 2.0
-# Free slots are offered to jobs with these causes only when they are reviewed.
+# Free slots are offered to jobs with these causes only when they are reviewed, as a rule.
 _HOPELESS = (Cause.UNMATCHABLE, Cause.TOO_COSTLY)
 
 
@@ -99,6 +99,12 @@ class Line:
         if self._in_order is None:
             self._in_order = sorted(self._hopeful.values(), key=attrgetter("urgency"))
         return self._in_order
+
+    @property
+    def affordable(self) -> list[Shape]:
+        """Likewise, with those that no machine could run when they were last reviewed."""
+        shapes = (each for each in self.shapes.values() if not each.cost_rest.failures)
+        return sorted(shapes, key=attrgetter("urgency"))
 
     def review_due(self, pool_version: int) -> float:
         due = self.latest if pool_version == self.pool_version else self.soonest

@@ -92,6 +92,7 @@ class Matchmaker:
         cycle.share_free_slots()
         review(cycle)
         self._has_more = cycle.is_full
+        pool.slots.has_newcomer &= cycle.is_full
         self.guidance = Guidance(
             frozenset(pool.slots.significant),
             frozenset(pool.demands.outranked.keys() | cycle.shares.over_their_bounds()),

@@ -43,6 +43,8 @@ class Slots:
         self.capacity = 0.0
         # The job attributes that any slot has been seen to read.
         self.significant = set(ALWAYS_SIGNIFICANT)
+        # Whether a root has joined or opened. Whoever has offered it to every job clears this.
+        self.has_newcomer = False
         self._ads: dict[str, Ad] = {}
         self._sizes: dict[str, Resources] = {}
         self._claims: dict[str, Claim] = {}
@@ -54,21 +56,26 @@ class Slots:
 
     @property
     def whole(self) -> AdIndex[str]:
-        """Every root, at its full size."""
+        """Every root, at its full size and without its owner."""
         for name in self._whole_is_behind:
             if (ad := self._ads.get(name)) is None:
                 self._whole.remove(name)
             else:
-                self._whole.put(name, emptied(ad))
+                self._whole.put(name, _at_its_best(ad))
         self._whole_is_behind.clear()
         return self._whole
 
     def update(self, name: str, ad: Ad | None) -> None:
+        was_open = self.is_open(name)
         self._forget(name)
         # One that was advertised by hand has no mailbox, so nothing would receive its match.
         if ad is not None and "Mailbox" in ad:
             self._learn(name, ad)
+        self.has_newcomer |= self.is_open(name) and not was_open
         self._index(name)
+
+    def is_open(self, root: str) -> bool:
+        return root in self._ads and root not in self.closed
 
     def note_read_by_jobs(self, names: Iterable[str]) -> None:
         """A slot attribute that a job reads may in turn read that job's attributes."""
@@ -154,3 +161,11 @@ class Slots:
             self.free.put(name, ad)
         else:
             self.free.remove(name)
+
+
+def _at_its_best(root: Ad) -> Ad:
+    whole = emptied(root)
+    # While its owner is there, a desktop's START says nothing of the jobs that it would run.
+    if root.string("State") == "Owner" and root.evaluate("Start") is False:
+        whole.set("Start", True)
+    return whole

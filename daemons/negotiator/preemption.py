@@ -86,7 +86,7 @@ class Preemption:
             return None
         Meter.total += STEPS_PER_TRY + len(claims)
         placement = Placement.of(shape, root, slot)
-        if cycle.shares.obstacle(shape.submitter, placement.weight, placement.limits):
+        if cycle.obstacle(placement):
             return None
         spare = pool.rooms.spare(root)
         if not shortfall(spare, placement.resources):

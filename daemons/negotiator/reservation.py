@@ -2,8 +2,9 @@
 
 from itertools import islice
 from math import floor
+from typing import NamedTuple
 
-from kuntur._job.waiting import Cause
+from kuntur._job.resources import Resources
 from kuntur.classad._limits import Meter
 from kuntur.daemons.negotiator.cycle import STEPS_PER_TRY, Cycle
 from kuntur.daemons.negotiator.demands import Shape
@@ -12,20 +13,71 @@ from kuntur.daemons.negotiator.rooms import Room, shortfall, wait_for_room
 from kuntur.daemons.negotiator.shares import Obstacle
 
 _MOST_ROOTS_COMPARED = 200
+# A reservation moves to a root that should be ready in this part of the time that it has waited.
+_MUCH_SOONER = 0.25
+
+
+class _Choice(NamedTuple):
+    wait: float
+    tenants: int
+    root: str
+    placement: Placement
 
 
 def reserve(cycle: Cycle, shape: Shape, roots: set[str], obstacle: Obstacle | None) -> None:
-    """Reserve the root that should be ready first, of those that match the job when empty."""
-    slots = cycle.pool.slots
-    if not _may_have_one(cycle, shape):
+    """Keep what the job lacks: first any quota or limit, and then one of the roots."""
+    for room in list(cycle.pool.rooms.of.get(shape.name, ())):
+        if not room.by_eviction and not cycle.obstacle(room.placement, room):
+            _move(cycle, room, roots)
+    if not _may_have_one(cycle, shape) or not (obstacle or _may_take_a_slot(cycle)):
         return
-    # A room's charge also stops small jobs from taking a quota or a limit as it comes free.
-    if obstacle and (not _frees_in_pieces(cycle, obstacle) or _has_rooms(cycle, obstacle)):
+    if obstacle and not _is_worth_saving_for(cycle, obstacle):
         return
-    choices = []
-    for root in islice(
-        (roots & slots.partitionable) - cycle.pool.rooms.on.keys(), _MOST_ROOTS_COMPARED
-    ):
+    if not (choice := _soonest(cycle, shape, roots, any_root=bool(obstacle))):
+        return
+    placement = choice.placement
+    if obstacle := cycle.obstacle(placement):
+        if not _is_worth_saving_for(cycle, obstacle):
+            return
+        # Its charge stops small jobs from taking the quota or the limit as it comes free.
+        placement = placement._replace(resources=Resources())
+    elif not _may_take_a_slot(cycle):
+        return
+    if _is_due(cycle, placement):
+        cycle.keep_room(placement, by_eviction=False)
+
+
+def is_worth_keeping(cycle: Cycle, room: Room) -> bool:
+    """Not if a quota or a limit has since been lowered, so that the job could never start."""
+    shape, *_, weight, limits = room.placement
+    if (obstacle := cycle.obstacle(room.placement, room)) is None:
+        return True
+    alone = cycle.shares.is_possible(shape.submitter, weight, limits)
+    return alone and not _has_rooms(cycle, obstacle, besides=room)
+
+
+def _move(cycle: Cycle, room: Room, roots: set[str]) -> None:
+    """To its first slot, or away from a job that does not end."""
+    waited = cycle.now - room.made_at
+    if room.has_a_slot:
+        # Its patience doubles, so that in the end it outlasts jobs of any one length.
+        if waited < max(1.0, cycle.settings.reservation_delay) * 2**room.moves:
+            return
+    elif not _may_take_a_slot(cycle):
+        return
+    choice = _soonest(cycle, room.placement.shape, roots, any_root=not room.has_a_slot)
+    if not choice or cycle.obstacle(choice.placement, room):
+        return
+    if not room.has_a_slot or choice.wait < waited * _MUCH_SOONER:
+        cycle.give_up(room)
+        cycle.keep_room(choice.placement, by_eviction=False, moves=room.moves + room.has_a_slot)
+
+
+def _soonest(cycle: Cycle, shape: Shape, roots: set[str], *, any_root: bool) -> _Choice | None:
+    """The root that should be ready first, as a rule of those where smaller jobs are in the way."""
+    slots, choices = cycle.pool.slots, []
+    roots = (roots if any_root else roots & slots.partitionable) - cycle.pool.rooms.occupied
+    for root in islice(roots, _MOST_ROOTS_COMPARED):
         slot, claims = slots.whole.get(root), slots.claims_on.get(root, {}).values()
         if slot is None or cycle.is_resting(shape, root):
             continue
@@ -33,38 +85,34 @@ def reserve(cycle: Cycle, shape: Shape, roots: set[str], obstacle: Obstacle | No
         placement, free = Placement.of(shape, root, slot), slots.unclaimed(root)
         wanted, held = placement.resources, [claim.resources for claim in claims]
         short = shortfall(free, wanted)
-        if obstacle or any(0 < each.get(name, 0) < wanted[name] for each in held for name in short):
+        if any_root or any(0 < each.get(name, 0) < wanted[name] for each in held for name in short):
             wait = wait_for_room(claims, free, wanted, cycle.now)
-            choices.append((wait, len(claims), root, placement))
-    if choices and _is_due(cycle, best := min(choices)[-1]):
-        cycle.keep_room(best, by_eviction=False)
-
-
-def is_worth_keeping(cycle: Cycle, room: Room) -> bool:
-    """Not if a quota or a limit has since been lowered, so that the job could never start."""
-    shape, *_, weight, limits = room.placement
-    obstacle = cycle.shares.obstacle(shape.submitter, 0.0, dict.fromkeys(limits, 0.0))
-    if obstacle is None:
-        return True
-    alone = cycle.shares.is_possible(shape.submitter, weight, limits)
-    return alone and not _has_rooms(cycle, obstacle, besides=room)
+            choices.append(_Choice(wait, len(claims), root, placement))
+    return min(choices, default=None)
 
 
 def _may_have_one(cycle: Cycle, shape: Shape) -> bool:
-    pool, fraction = cycle.pool, cycle.settings.max_reserved_fraction
+    pool, settings = cycle.pool, cycle.settings
     return (
-        cycle.now >= shape.waiting_since + cycle.settings.reservation_delay
+        settings.max_reserved_fraction > 0
+        and cycle.now >= shape.waiting_since + settings.reservation_delay
         and len(pool.rooms.of.get(shape.name, ())) < pool.unmatched(shape)
         and pool.ledger.allowed(shape.source) > 0
         and max(pool.demands.lines[shape.submitter].contending, default=shape.priority)
         <= shape.priority
-        and len(pool.rooms.reserved)
-        < max(fraction > 0, floor(fraction * len(pool.slots.partitionable)))
     )
 
 
-def _frees_in_pieces(cycle: Cycle, obstacle: Obstacle) -> bool:
-    if obstacle.cause is Cause.LIMIT:
+def _may_take_a_slot(cycle: Cycle) -> bool:
+    pool, fraction = cycle.pool, cycle.settings.max_reserved_fraction
+    return len(pool.rooms.reserved) < max(1, floor(fraction * len(pool.slots.partitionable)))
+
+
+def _is_worth_saving_for(cycle: Cycle, obstacle: Obstacle) -> bool:
+    """Whether what the job lacks comes free in smaller pieces, and is kept for no other."""
+    if _has_rooms(cycle, obstacle):
+        return False
+    if obstacle.limit:
         return obstacle.wanted > 1
     weights = map(cycle.pool.slots.typical_weight, obstacle.holders)
     return any(0 < weight < obstacle.wanted for weight in weights)
@@ -72,8 +120,10 @@ def _frees_in_pieces(cycle: Cycle, obstacle: Obstacle) -> bool:
 
 def _has_rooms(cycle: Cycle, obstacle: Obstacle, besides: Room | None = None) -> bool:
     """Two rooms that wait for the same quota or limit would wait for each other."""
-    rooms = (room for room in cycle.pool.rooms if room is not besides)
-    return any(room.placement.shape.submitter in obstacle.holders for room in rooms)
+    kept = (room.placement for room in cycle.pool.rooms if room is not besides)
+    if obstacle.limit:
+        return any(obstacle.limit in each.limits for each in kept)
+    return any(each.weight and each.shape.submitter in obstacle.holders for each in kept)
 
 
 def _is_due(cycle: Cycle, placement: Placement) -> bool:

@@ -12,6 +12,7 @@ from kuntur.daemons.negotiator.preemption import Preemption
 from kuntur.daemons.negotiator.proposals import Placement
 from kuntur.daemons.negotiator.ranking import matching
 from kuntur.daemons.negotiator.reservation import is_worth_keeping, reserve
+from kuntur.daemons.negotiator.rooms import Room
 from kuntur.daemons.negotiator.shares import Obstacle
 
 _STEPS_PER_CYCLE = 2 * SLICE_STEPS
@@ -72,11 +73,13 @@ class _Review:
         self._shunned: set[str] = set()
 
     def run(self) -> None:
-        cycle, shape = self._cycle, self._shape
+        cycle, shape, meter = self._cycle, self._shape, Meter()
         for placement in cycle.placements(shape):
             cycle.match(placement)
-            if cycle.is_full:
-                break
+            if cycle.is_full or meter.steps > SLICE_STEPS:
+                # There may be more free slots for it.
+                self._pool.demands.review_soon(shape)
+                return
         if self._pool.unmatched(shape) > 0:
             self._pool.demands.explain(shape, *self._examine(), cycle.now)
         self._pool.demands.outrank(shape, frozenset(filter(self._outranks, self._rivals)))
@@ -102,8 +105,7 @@ class _Review:
         reserve(cycle, shape, usable, obstacle)
         self._rivals = obstacle.holders if obstacle else self._tenants(usable)
         if rooms := self._pool.rooms.of.get(shape.name):
-            doing = "evicting other jobs" if rooms[0].by_eviction else "being emptied"
-            return Cause.MAKING_ROOM, f"{rooms[0].placement.root} is {doing} to make room"
+            return self._why_kept(rooms[0], usable)
         return (obstacle.cause, obstacle.reason) if obstacle else self._why_taken(usable)
 
     def _preferred(self, roots: set[str]) -> set[str]:
@@ -123,10 +125,7 @@ class _Review:
         obstacle, shape = None, self._shape
         for root in islice(roots, _SLOTS_SAMPLED):
             if slot := self._slots.whole.get(root):
-                placement = Placement.of(shape, root, slot)
-                obstacle = self._cycle.shares.obstacle(
-                    shape.submitter, placement.weight, placement.limits
-                )
+                obstacle = self._cycle.obstacle(Placement.of(shape, root, slot))
                 if obstacle is None:
                     return None
         return obstacle
@@ -158,6 +157,14 @@ class _Review:
             return f"only {name} could run it, and that is {state}"
         return f"the {len(roots)} slots that could run it take no jobs just now; {name} is {state}"
 
+    def _why_kept(self, room: Room, roots: set[str]) -> Finding:
+        if room.has_a_slot:
+            doing = "evicting other jobs" if room.by_eviction else "being emptied"
+            return Cause.MAKING_ROOM, f"{room.placement.root} is {doing} to make room"
+        if obstacle := self._cycle.obstacle(room.placement, room):
+            return obstacle.cause, f"{obstacle.reason}; it is kept for this job as it comes free"
+        return self._why_taken(roots)
+
     def _why_taken(self, roots: set[str]) -> Finding:
         cycle, shape, lines = self._cycle, self._shape, self._pool.demands.lines
         for root, rest in shape.rests.items():
@@ -166,7 +173,7 @@ class _Review:
         taken = "every machine that could run it is busy"
         if self._shunned:
             taken += f", but for {min(self._shunned)}, where such jobs have been failing"
-        if kept := roots & self._pool.rooms.on.keys():
+        if kept := roots & self._pool.rooms.occupied:
             taken += f", and {min(kept)} is kept for another job"
         if (
             best := max(lines[shape.submitter].contending, default=shape.priority)

@@ -20,8 +20,19 @@ class Room:
     id: str
     placement: Placement
     made_at: float
-    # Otherwise it is a reservation, which waits for jobs to end and has its slot to itself.
     by_eviction: bool
+    # How often it has been moved to another slot.
+    moves: int = 0
+
+    @property
+    def has_a_slot(self) -> bool:
+        """Otherwise it keeps only its part of a quota or a limit, and no machine idles for it."""
+        return bool(self.placement.resources)
+
+    @property
+    def is_reservation(self) -> bool:
+        """One that waits for jobs to end, and has its slot to itself."""
+        return self.has_a_slot and not self.by_eviction
 
 
 class Rooms:
@@ -41,10 +52,14 @@ class Rooms:
 
     @property
     def reserved(self) -> set[str]:
-        return {root for root, rooms in self.on.items() if not rooms[0].by_eviction}
+        return {room.placement.root for room in self if room.is_reservation}
 
-    def keep(self, placement: Placement, now: float, *, by_eviction: bool) -> None:
-        room = Room(next(self._ids), placement, now, by_eviction)
+    @property
+    def occupied(self) -> set[str]:
+        return {room.placement.root for room in self if room.has_a_slot}
+
+    def keep(self, placement: Placement, now: float, *, by_eviction: bool, moves: int) -> None:
+        room = Room(next(self._ids), placement, now, by_eviction, moves)
         self.on[placement.root].append(room)
         self.of[placement.shape.name].append(room)
         self._ledger.charge(room.id, placement.charge())
@@ -77,8 +92,11 @@ class Rooms:
             return True
         if not shortfall(self.spare(placement.root), placement.resources):
             return True
-        room, seconds = self.on[placement.root][0], placement.shape.demand.seconds
-        return not room.by_eviction and 0 < seconds <= _SHORT * self._longest_run(room, now)
+        return any(
+            0 < placement.shape.demand.seconds <= _SHORT * self._longest_run(room, now)
+            for room in self.on[placement.root]
+            if room.is_reservation
+        )
 
     def _longest_run(self, room: Room, now: float) -> float:
         """Of the jobs that were there before the room, and that it cannot do without."""

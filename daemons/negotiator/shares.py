@@ -47,6 +47,8 @@ class Obstacle(NamedTuple):
     holders: list[str]
     # How much of it the job needs.
     wanted: float
+    # Its name, if it is a concurrency limit.
+    limit: str = ""
 
 
 class Shares:
@@ -97,7 +99,7 @@ class Shares:
             most, holders = self._rules.limits.most(name), self._ledger.limits.get(name, {})
             if (held := sum(holders.values())) + amount > most + _SLACK:
                 reason = f"the concurrency limit {name} is {most:g}, {_use(held, amount, most)}"
-                return Obstacle(Cause.LIMIT, reason, [*holders], amount)
+                return Obstacle(Cause.LIMIT, reason, [*holders], amount, name)
         for branch in reversed(self.path(submitter)):
             if branch.held + weight > branch.most + _SLACK:
                 return self._full(branch, weight)

@@ -199,3 +199,30 @@ def test_a_large_pool_is_filled_in_several_cycles():
     assert len(slots(pool)) == MATCHES_PER_CYCLE
     assert pool.matchmaker.next_due(0) == 0
     assert len(slots(pool)) == 1
+
+
+def test_jobs_that_nothing_could_run_have_their_turn_at_a_new_machine():
+    pool = one_machine()
+    pool.submit("ada", 99)
+    for account in ("bob", "cy"):
+        pool.submit(account, 99, Requirements="TARGET.New")
+    pool.advance(5)
+    pool.add_machine("b", Cpus=8, New="true")
+    pool.advance(1)
+    assert pool.held() == {"ada": 4, "bob": 4, "cy": 4}
+
+
+def test_matches_that_are_costly_to_make_hold_up_nobody_elses():
+    pool = Simulation()
+    pool.add_machine("a", Cpus=100)
+    pool.submit("ada", 40)
+    pool.settle()
+    pool.submit("eve", 40, Requirements=f"size({{{'Cpus + 1,' * 3000} 0}}) > 0")
+    other, meter = pool.submit("ada"), Meter()
+    first = proposed(pool)
+    assert other.name in [proposal.placement.shape.name for proposal in first]
+    assert meter.steps < 200_000
+    for proposal in first:
+        pool.deliver(proposal)
+    pool.settle()
+    assert pool.held() == {"ada": 41, "eve": 40}

@@ -19,6 +19,7 @@ def why(pool, batch):
         (None, Cause.NO_MACHINES, "no machines"),
         ({"Start": "false"}, Cause.UNMATCHABLE, "no machine in the pool could"),
         ({"State": '"Owner"'}, Cause.UNAVAILABLE, "in use by its owner"),
+        ({"State": '"Owner"', "Start": "Cpus > 99"}, Cause.UNAVAILABLE, "in use by its owner"),
         ({"State": '"Drained"', "DrainReason": '"disks"'}, Cause.UNAVAILABLE, "drained: disks"),
         ({"State": '"Drained"', "Resting": True, "RestReason": '"ill"'}, Cause.UNAVAILABLE, "ill"),
     ],

@@ -236,3 +236,98 @@ def test_a_large_job_is_not_starved_of_its_groups_quota():
         pool.advance(1)
         assert pool.held().total() <= 8
     assert large.starts
+
+
+def test_a_reservation_moves_on_from_a_job_that_does_not_end():
+    pool, _ = stream_of_small_jobs()
+    large = pool.submit("bob", RequestCpus=8)
+    pool.advance(9)
+    pool.add_machine("stuck", Cpus=8, Stuck="true")
+    pool.submit("abe", Requirements="TARGET.Stuck")
+    pool.advance(2)
+    assert pool.matchmaker.guidance.reserved_slots == {"stuck"}
+    pool.advance(100)
+    assert large.starts
+
+
+def test_a_job_starts_elsewhere_with_the_limit_that_its_room_holds():
+    pool, _ = full_pool({"X_LIMIT": 1})
+    large = pool.submit("bob", RequestCpus=8, ConcurrencyLimits='"x"')
+    pool.advance(20)
+    assert pool.waits[large.name].cause is Cause.MAKING_ROOM
+    pool.add_machine("b", Cpus=8)
+    pool.advance(1)
+    assert large.starts
+
+
+def test_no_machine_idles_for_a_job_that_waits_for_its_quota():
+    pool = Simulation(GROUP_NAMES="g", GROUP_QUOTA_g=8)
+    for name in "ab":
+        pool.add_machine(name, Cpus=8)
+    pool.submit("g.ada", 8)
+    pool.settle()
+    large = pool.submit("g.bob", RequestCpus=8)
+    pool.advance(20)
+    pool.submit("cy", 99)
+    pool.advance(1)
+    assert pool.held() == {"g.ada": 8, "cy": 8}
+    reason = "group g has a quota of 8, all in use; it is kept for this job as it comes free"
+    assert pool.waits[large.name][:2] == (Cause.QUOTA, reason)
+
+
+@pytest.mark.parametrize("kind", ["true", "false"])
+def test_a_job_is_not_starved_of_a_limit(kind):
+    pool, chance = Simulation(X_LIMIT=3), random.Random(1)
+    for number in range(4):
+        pool.add_machine(str(number), Cpus=1, PartitionableSlot=kind)
+    pool.submit("ada", 999, lambda: chance.uniform(3, 12), ConcurrencyLimits='"x"')
+    pool.advance(5)
+    greedy = pool.submit("bob", ConcurrencyLimits='"x:3"')
+    pool.advance(25, step=0.25)
+    assert greedy.starts
+
+
+def test_a_reservation_grows_if_the_job_requires_more_than_it_takes():
+    pool, _ = stream_of_small_jobs()
+    picky = pool.submit("bob", RequestCpus=4, Requirements="TARGET.Cpus >= 8")
+    pool.advance(40)
+    assert (len(picky.starts), pool.held()) == (1, {"ada": 4, "bob": 4})
+
+
+def test_a_room_outlasts_the_news_that_another_job_of_its_shape_has_started():
+    pool = Simulation()
+    pool.add_machine("a", Cpus=2, MaxJobRetirementTime=10, **CHOOSY)
+    for _ in range(2):
+        pool.submit("ada")
+        pool.advance(1)
+    better = pool.submit("bob", 2, Tier=1)
+    pool.advance(7)
+    pool.now += 1
+    pool.end_runs()
+    [first] = pool.matchmaker.negotiate(pool.now)
+    better.idle -= 1
+    pool.advertise_demand(better)
+    pool.now += 1
+    pool.end_runs()
+    assert pool.matchmaker.negotiate(pool.now) == []
+    better.idle += 1
+    pool.deliver(first)
+    pool.settle()
+    assert pool.held() == {"bob": 2}
+
+
+def test_a_submitter_can_wait_for_a_limit_while_room_is_made_for_another_job():
+    pool = Simulation(X_LIMIT=2)
+    pool.add_machine("a", Cpus=2, MaxJobRetirementTime=100, **CHOOSY)
+    pool.submit("ada", 2, ConcurrencyLimits='"x"')
+    pool.settle()
+    set_factor(pool, "bob", 1)
+    pool.submit("bob", Tier=1)
+    pool.add_machine("b", Start="TARGET.Tier =!= 1")
+    greedy = pool.submit("bob", ConcurrencyLimits='"x:2"')
+    pool.advance(9)
+    pool.now += 2
+    assert pool.matchmaker.negotiate(pool.now) == []
+    assert pool.matchmaker.next_due(pool.now) > pool.now
+    pool.advance(3)
+    assert "is kept for this job" in pool.waits[greedy.name].reason
