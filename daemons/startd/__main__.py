@@ -4,18 +4,23 @@ from kuntur._daemon.waiting import off_loop
 from kuntur._execute.site import Site
 from kuntur._processes import tag_for
 from kuntur.daemons.startd.departure import Sequel
+from kuntur.daemons.startd.enforcement import Enforcement
 from kuntur.daemons.startd.inventory import Inventory
 from kuntur.daemons.startd.probe import Probe
 from kuntur.daemons.startd.startd import Startd
 
 
 async def serve(daemon: Daemon[StartdSettings]) -> None:
-    site = await Site.take_over(tag_for(daemon.pool.path, daemon.instance), daemon.settings.execute)
+    tag = tag_for(daemon.pool.path, daemon.instance)
+    # First, since a job that was left frozen cannot be killed until it is thawed.
+    enforcement = await off_loop(Enforcement, daemon, tag)
+    site = await Site.take_over(tag, daemon.settings.execute)
     inventory = await off_loop(Inventory, daemon.settings, daemon.config)
     probe = Probe(daemon, inventory)
     await probe.sample(None)
-    sequel = await Startd(daemon, site, inventory, probe).run()
+    sequel = await Startd(daemon, site, inventory, probe, enforcement).run()
     await site.clear()
+    await off_loop(enforcement.close)
     if sequel is Sequel.STAY_STOPPED:
         daemon.exit_status = FOR_GOOD
     elif sequel is Sequel.RESTART and not daemon.leaving.is_set():

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import structlog
 
+from kuntur._config.allowance import Allowance, LimitError, allowance
 from kuntur._config.knobs import StartdSettings
 from kuntur._daemon.collector_link import CollectorLink, credentials_for
 from kuntur._daemon.life import Daemon
@@ -19,6 +20,7 @@ from kuntur._rpc.ads import from_wire, to_wire
 from kuntur._rpc.identity import Service
 from kuntur.classad._ad import Ad
 from kuntur.classad._values import literal
+from kuntur.daemons.startd.enforcement import Enforcement
 from kuntur.daemons.startd.machine import Machine, Refusal, Transition
 from kuntur.daemons.startd.schedd_link import AttemptKey, ScheddLink, key_of
 from kuntur.daemons.startd.slot import Slot, Tenant
@@ -33,6 +35,7 @@ log = structlog.get_logger()
 class Shell(Protocol):
     machine: Machine
     collector: CollectorLink
+    enforcement: Enforcement
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None: ...
 
@@ -44,6 +47,7 @@ class Claims:
     def __init__(self, daemon: Daemon[StartdSettings], site: Site, shell: Shell) -> None:
         self.name = daemon.settings.startd_name
         self.id = f"{self.name}/{site.launcher.tag:010x}"
+        self._daemon = daemon
         self._site = site
         self._shell = shell
         self._machine = shell.machine
@@ -54,7 +58,7 @@ class Claims:
         self._runs: dict[Tenant, Run] = {}
         self._unsettled: set[AttemptKey] = set()
         # The order that each slot was activated by, until its job has been started.
-        self._orders: dict[Slot, tuple[ScheddLink, Activate]] = {}
+        self._orders: dict[Slot, tuple[ScheddLink, Activate, Allowance]] = {}
         # The negotiator to tell, for each claim whose match has no outcome yet.
         self._proposers: dict[str, str] = {}
 
@@ -160,13 +164,21 @@ class Claims:
         try:
             if slot is None:
                 raise Refusal("its claim had ended")
-            self._machine.activate(slot, Ad(from_wire(order.job)), time.time())
+            allowed = self._allowance(slot, job := Ad(from_wire(order.job)))
+            self._machine.activate(slot, job, time.time())
         except Refusal as refusal:
             link.report(StartdReport(ended=Ended(attempt=order.attempt, interruption=str(refusal))))
             if slot:
                 self._machine.close_claim(slot, str(refusal), time.time())
         else:
-            self._orders[slot] = link, order
+            self._orders[slot] = link, order, allowed
+
+    def _allowance(self, slot: Slot, job: Ad) -> Allowance:
+        try:
+            return allowance(self._daemon.settings, self._machine.ad(slot), job)
+        except LimitError as error:
+            self._shell.enforcement.note([str(error)])
+            raise Refusal(f"on {slot.name}, {error.cause}") from None
 
     def _rest(self, link: ScheddLink, order: Rest, now: float) -> None:
         try:
@@ -177,10 +189,12 @@ class Claims:
             seconds = round(self._machine.rests.until - now)
             log.warning("resting", schedd=link.name, seconds=seconds, because=order.reason)
 
-    def _start(self, link: ScheddLink, order: Activate, slot: Slot, job: Tenant) -> None:
+    def _start(
+        self, link: ScheddLink, order: Activate, allowed: Allowance, slot: Slot, job: Tenant
+    ) -> None:
         ad = self._machine.ad(slot)
         assign(ad, job.units)
-        run = Run(self._site, link, link, order.attempt, job.ad, ad, order.lease_seconds)
+        run = Run(self._site, link, link, order.attempt, job.ad, ad, order.lease_seconds, allowed)
         self._runs[job] = link.runs[key_of(order.attempt)] = run
         self._unsettled.add(key_of(order.attempt))
         self._machine.unsettled_runs = len(self._unsettled)

@@ -19,6 +19,7 @@ from kuntur._rpc.feed import AdKey
 from kuntur.daemons.startd.claims import Claims
 from kuntur.daemons.startd.cron import Cron
 from kuntur.daemons.startd.departure import Departure, Sequel
+from kuntur.daemons.startd.enforcement import Enforcement
 from kuntur.daemons.startd.inventory import Inventory
 from kuntur.daemons.startd.machine import Machine, Transition
 from kuntur.daemons.startd.policy import Policy
@@ -37,13 +38,20 @@ _ROUTINE = {State.IDLE, State.BUSY}
 
 class Startd:
     def __init__(
-        self, daemon: Daemon[StartdSettings], site: Site, inventory: Inventory, probe: Probe
+        self,
+        daemon: Daemon[StartdSettings],
+        site: Site,
+        inventory: Inventory,
+        probe: Probe,
+        enforcement: Enforcement,
     ) -> None:
         settings, now = daemon.settings, time.time()
         self._daemon = daemon
         self._site = site
         self._inventory = inventory
         self._probe = probe
+        self.enforcement = enforcement
+        enforcement.configure(site.launcher)
         self._cron = Cron(self._refresh, site.launcher.tag)
         self._cron.configure(daemon.config)
         policy = self._policy()
@@ -55,6 +63,7 @@ class Startd:
         self.collector.on_mail = self._receive
         self._claims = Claims(daemon, site, self)
         daemon.on_reconfig.append(self._reconfigure)
+        enforcement.on_change = lambda: asyncio.get_running_loop().call_soon(self._refresh)
         # What the collector was last told, of those things that it must hear of at once.
         self._told: dict[Slot, object] = {}
         self._said_farewell = False
@@ -130,6 +139,7 @@ class Startd:
         machine.conditions = self._probe.conditions(
             machine.policy, from_cron, self._departure.leaves_at
         )
+        machine.conditions.common.update(**(enforced := self.enforcement.attributes()))
         machine.review_all(time.time())
         self.settle()
         told, self._told = self._told, {}
@@ -139,7 +149,7 @@ class Startd:
                 # These complain if they are faulty.
                 machine.policy.number("Start", ad)
                 machine.policy.check_weight(ad)
-            self._told[slot] = ad.evaluate("Start"), from_cron, machine.closures
+            self._told[slot] = ad.evaluate("Start"), from_cron, enforced, machine.closures
             if self._told[slot] != told.get(slot):
                 self._publish(slot)
 
@@ -161,6 +171,7 @@ class Startd:
 
     def _reconfigure(self) -> None:
         self.machine.policy = self._policy()
+        self.enforcement.configure(self._site.launcher)
         self._cron.configure(self._daemon.config)
         self._deadlines_changed.set()
         if fault := self._resize():

@@ -5,6 +5,7 @@ when the knob is empty. Nothing here imports pydantic: settings.py applies the c
 """
 
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -96,6 +97,15 @@ def _absolute_path(text: str) -> Path:
     if not path.is_absolute():
         raise ValueError("is not an absolute path")
     return path
+
+
+def _cgroup_path(text: str) -> str:
+    path = text.strip()
+    if not re.fullmatch(r"[\w.@:/\\-]+", path) or ".." in path.split("/"):
+        raise ValueError("is not the name of a cgroup")
+    if path.startswith("/sys/fs/cgroup"):
+        raise ValueError("begins with the place where cgroups are mounted")
+    return os.path.normpath(re.sub("/+", "/", path))
 
 
 def _identifiers(text: str) -> tuple[str, ...]:
@@ -201,6 +211,10 @@ Folder = Annotated[
     Path, Kind("folder", "a path that starts with /, with no quotes", _absolute_path)
 ]
 File = Annotated[Path, Kind("file", "a path that starts with /, with no quotes", _absolute_path)]
+CgroupPath = Annotated[
+    str,
+    Kind("cgroup", "a name such as kuntur, or a path such as /batch.slice/kuntur", _cgroup_path),
+]
 Program = Annotated[
     Path, Kind("program", "a path that starts with /, with no quotes", _absolute_path)
 ]

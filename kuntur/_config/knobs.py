@@ -6,6 +6,7 @@ from typing import Literal
 from kuntur._config.kinds import (
     Amount,
     Bytes,
+    CgroupPath,
     Count,
     Daemons,
     Duration,
@@ -212,7 +213,17 @@ class StartdSettings(DaemonSettings):
         "$(FULL_HOSTNAME)", "The part of each slot's name after the `@`.", fixed=True
     )
     num_cpus: Count = knob("$(DETECTED_CPUS)", "The cores to offer.")
-    memory: Count = knob("$(DETECTED_MEMORY)", "The memory to offer, in MB.")
+    reserved_memory: Amount = knob(
+        "min({$(DETECTED_MEMORY) / 2, max({384, $(DETECTED_MEMORY) / 20}), 4096})",
+        "What the next two leave by default for the daemons and the system, in MB.",
+    )
+    memory: Count = knob(
+        "($(DETECTED_MEMORY) - ($(RESERVED_MEMORY)))", "The memory to offer, in MB."
+    )
+    all_jobs_memory_limit: Count = knob(
+        "($(DETECTED_MEMORY) - ($(RESERVED_MEMORY)))",
+        "The most that all jobs may use together, in MB.",
+    )
     reserved_disk: Amount = knob("0", "Free space under `EXECUTE` that is not offered, in MB.")
     startd_attrs: Names = knob(
         "", "Other knobs to publish as attributes of each slot.", lists=["{}"]
@@ -240,6 +251,50 @@ class StartdSettings(DaemonSettings):
     )
     black_hole_rest: Seconds = knob(
         "600", "How long a machine that fails jobs takes none. A relapse doubles it, up to 16-fold."
+    )
+    base_cgroup: CgroupPath | None = knob(
+        ".",
+        "Where cgroups are made: beneath the one that the pool was started in, or with a leading "
+        "`/` from the root. Here, empty means that none is.",
+        fixed=True,
+    )
+    require_cgroups: bool = knob(
+        "false",
+        "Whether the startd refuses to start without cgroups for memory, CPU and processes, and "
+        "refuses a job whose limits the kernel does not take.",
+    )
+    cgroup_memory_limit_policy: Literal["hard", "soft", "none", "custom"] = knob(
+        "hard",
+        "Which limit a slot's memory is for its job. With `custom`, only the next two set any.",
+    )
+    cgroup_hard_memory_limit_expr: Expression | None = knob(
+        "", "The MB at which a job is killed. In these, the slot is `MY` and the job `TARGET`."
+    )
+    cgroup_soft_memory_limit_expr: Expression | None = knob(
+        "", "The MB past which a job is the first to go when memory runs short."
+    )
+    cgroup_low_memory_limit: Expression | None = knob(
+        "", "On v2, the MB that the kernel takes from a job last. If empty, its soft limit."
+    )
+    disable_swap_for_job: bool = knob(
+        "true", "Whether jobs get no swap, unless the next gives some."
+    )
+    cgroup_swap_limit_expr: Expression | None = knob("", "The MB of swap that a job may use.")
+    cgroup_swappiness: Expression | None = knob(
+        "", "From 0 to 200. v2 has none: there 0 forbids swap, and other values are reported."
+    )
+    cgroup_cpu_limit_expr: Expression | None = knob(
+        "",
+        "The most cores that a job may keep busy, such as `Cpus`. If empty, it may use idle ones.",
+    )
+    cgroup_process_limit_expr: Expression | None = knob(
+        "4096 * Cpus", "The most processes and threads that a job may have."
+    )
+    cgroup_job_files: Expression | None = knob(
+        "", "Any other files of a job's cgroup, as in `['io.weight' = 50 * Cpus]`."
+    )
+    startd_enforce_disk_limits: bool = knob(
+        "false", "Whether a job is held when its sandbox outgrows its slot's disk."
     )
     slot_weight: Expression = knob("Cpus", "What holding a slot counts as, in shares and quotas.")
     start: Expression = knob("True", "Whether a slot starts a job. In these, the job is `TARGET`.")

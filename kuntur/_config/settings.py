@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from kuntur._config.catalog import SETTINGS_CLASSES, subsystem_of
+from kuntur._config.cgroups import check_limits
 from kuntur._config.config import Config
 from kuntur._config.cron_jobs import check_cron_files, cron_jobs
 from kuntur._config.kinds import knob_name
@@ -26,6 +27,7 @@ def load_settings(cls: type[T], config: Config) -> T:
             config.expression(name)
     if isinstance(settings, StartdSettings):
         check_slots(config, settings.num_cpus, settings.memory)
+        check_limits(settings, config)
         cron_jobs(config)
     if isinstance(settings, NegotiatorSettings | ScheddSettings):
         groups(config)
@@ -52,6 +54,7 @@ def _doubts(settings: object, config: Config) -> Iterator[KunturError]:
     """Warnings about values that are valid, but unlikely to be meant."""
     if isinstance(settings, StartdSettings):
         yield from check_slots(config, settings.num_cpus, settings.memory)
+        yield from check_limits(settings, config)
     if isinstance(settings, NegotiatorSettings):
         yield from stranded_groups(config)
     for knob, (name, *_) in _listed(settings):

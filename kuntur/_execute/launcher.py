@@ -8,16 +8,20 @@ from itertools import count
 
 import structlog
 
+from kuntur._cgroups.cgroup import destroy_children
 from kuntur._daemon.waiting import off_loop
 from kuntur._errors import KunturError
 from kuntur._launcher.messages import (
+    Confine,
     Exited,
     Failed,
+    Measured,
     Message,
     Renew,
     Running,
     Signal,
     Start,
+    Unenforced,
     decode,
     encode,
 )
@@ -25,13 +29,18 @@ from kuntur._processes import SERIALS, can_mark, sweep
 
 log = structlog.get_logger()
 
+_KILL_SECONDS = 10.0
+
 # None says that the launcher died, and that the job's processes have been killed.
-Listener = Callable[[Running | Failed | Exited | None], None]
+Listener = Callable[[Running | Measured | Failed | Exited | None], None]
 
 
 class Launcher:
     def __init__(self, tag: int) -> None:
         self.tag = tag
+        # Told why some of a job's limits are not in force.
+        self.on_unenforced: Callable[[list[str]], None] = lambda _reasons: None
+        self._confine: Confine | None = None
         self._process: asyncio.subprocess.Process | None = None
         self._listeners: dict[int, Listener] = {}
         self._stamps: dict[str, float] = {}
@@ -51,8 +60,15 @@ class Launcher:
                 remedy="lift the hard limit on file locks (ulimit -Hx), and use a kernel "
                 "built with CONFIG_PROC_CHILDREN",
             )
+        if self._confine:
+            await off_loop(destroy_children, self._confine.parent.values(), _KILL_SECONDS)
         if survivors := await off_loop(sweep, self.tag):
             log.error("processes of earlier jobs will not die", pids=survivors)
+
+    def confine(self, order: Confine) -> None:
+        self._confine = order
+        if self._process:
+            self._send(order)
 
     def warm_up(self) -> None:
         """Start the process now, and not when the first job needs it."""
@@ -96,15 +112,18 @@ class Launcher:
         )
         assert process.stdin and process.stdout
         self._process = process
-        renewals = [encode(Renew(*renewal)) for renewal in self._stamps.items()]
-        process.stdin.write(b"".join([*renewals, *self._unsent]))
+        standing = [self._confine, *(Renew(*renewal) for renewal in self._stamps.items())]
+        process.stdin.write(b"".join([*map(encode, filter(None, standing)), *self._unsent]))
         self._unsent.clear()
         try:
             while (line := await process.stdout.readline()).endswith(b"\n"):
                 report = decode(line)
-                assert isinstance(report, Running | Failed | Exited)
+                if isinstance(report, Unenforced):
+                    self.on_unenforced(report.reasons)
+                    continue
+                assert isinstance(report, Running | Measured | Failed | Exited)
                 listener = self._listeners[report.serial]
-                if not isinstance(report, Running):
+                if isinstance(report, Failed | Exited):
                     del self._listeners[report.serial]
                 listener(report)
         finally:

@@ -2,21 +2,24 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
-
-import psutil
 
 from kuntur._execute.launcher import Launcher
-from kuntur._launcher.messages import Exited, Failed, Running, Start
+from kuntur._launcher.messages import Exited, Failed, Measured, Running, Start, Use
 from kuntur._processes import with_descendants
-from kuntur.v1.execution_pb2 import Usage
 
 
 class Process:
-    def __init__(self, launcher: Launcher, start: Start, on_running: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        launcher: Launcher,
+        start: Start,
+        on_running: Callable[[], None],
+        on_measured: Callable[[Use], None],
+    ) -> None:
         self._launcher = launcher
         self._serial = start.serial
         self._on_running = on_running
+        self._on_measured = on_measured
         self._pid: int | None = None
         # None if the launcher died.
         self.end: asyncio.Future[Failed | Exited | None] = asyncio.Future()
@@ -29,20 +32,11 @@ class Process:
     def pids(self) -> list[int]:
         return with_descendants([self._pid]) if self._pid and not self.end.done() else []
 
-    def sample(self) -> Usage:
-        usage = Usage()
-        for pid in self.pids():
-            with suppress(psutil.Error):
-                process = psutil.Process(pid)
-                times = process.cpu_times()
-                usage.peak_memory_kb += process.memory_info().rss // 1024
-                usage.user_seconds += times.user + times.children_user
-                usage.system_seconds += times.system + times.children_system
-        return usage
-
-    def _hear(self, report: Running | Failed | Exited | None) -> None:
+    def _hear(self, report: Running | Measured | Failed | Exited | None) -> None:
         if isinstance(report, Running):
             self._pid = report.pid
             self._on_running()
+        elif isinstance(report, Measured):
+            self._on_measured(report.use)
         else:
             self.end.set_result(report)

@@ -4,11 +4,15 @@ import errno
 import os
 import signal
 
+from kuntur._cgroups.limits import Limits
 from kuntur._job.states import HoldCode
-from kuntur._launcher.messages import Failed, Start
+from kuntur._job.submit_lines import lines_of
+from kuntur._launcher.messages import Excess, Failed, Start
 from kuntur._text import printable
+from kuntur.classad._ad import Ad
 from kuntur.v1.execution_pb2 import Ended
 
+_MEMORY_SUBCODE, _DISK_SUBCODE = 102, 104
 _STEPS = {
     "folder": (HoldCode.IWD_ERROR, "enter the job's folder"),
     "stdin": (HoldCode.UNABLE_TO_OPEN_INPUT, "read the input file"),
@@ -36,6 +40,42 @@ def could_not_start(failed: Failed, start: Start, command: str, slot: str) -> En
     hint = f"; {_EXEC_HINTS[failed.errno]}" if is_exec and failed.errno in _EXEC_HINTS else ""
     reason = f"cannot {doing} {path} on {slot}: {os.strerror(failed.errno)}{hint}"
     return hold(code, failed.errno, reason)
+
+
+def took_too_much(excess: Excess, job: Ad, slot: Ad, limits: Limits, peak_kb: int) -> Ended.Hold:
+    code, where, peak = HoldCode.JOB_OUT_OF_RESOURCES, slot.string("Name"), -(-peak_kb // 1024)
+    if excess == Excess.PROCESSES:
+        reason = f"job went over its limit of {limits.processes} processes on {where}"
+        return hold(code, 0, f"{reason}; start fewer at a time")
+    if excess == Excess.OWN_MEMORY:
+        # An admin's own file may have set the limit.
+        limit = f" of {limits.hard_memory >> 20} MB" if limits.hard_memory else ""
+        reason = f"job went over its memory limit{limit} on {where}, with a peak of {peak} MB"
+    else:
+        reason = (
+            f"job was over its soft memory limit of {(limits.soft_memory or 0) >> 20} MB, with a "
+            f"peak of {peak} MB, when {where} ran short of memory"
+        )
+    return hold(code, _MEMORY_SUBCODE, f"{reason}; {_raise(job, 'request_memory')}")
+
+
+def over_disk(job: Ad, slot: Ad, most_kb: int, used_kb: int) -> Ended.Hold:
+    reason = (
+        f"job went over its disk limit of {-(-most_kb // 1024)} MB on {slot.string('Name')}, "
+        f"with {-(-used_kb // 1024)} MB; {_raise(job, 'request_disk')}"
+    )
+    return hold(HoldCode.JOB_OUT_OF_RESOURCES, _DISK_SUBCODE, reason)
+
+
+def shortage(slot: Ad) -> str:
+    return f"{slot.string('Name')} ran short of memory, through no fault of the job's"
+
+
+def _raise(job: Ad, key: str) -> str:
+    for line in lines_of(job):
+        if line.attribute == key.replace("_", ""):
+            return f"raise {line.key}" + ("" if line.is_stale else f" at {line.place}")
+    return f"add a larger {key} to the submit file"
 
 
 def missing(names: list[str]) -> str:

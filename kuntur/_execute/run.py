@@ -11,6 +11,7 @@ from typing import Protocol
 
 import structlog
 
+from kuntur._config.allowance import UNLIMITED, Allowance
 from kuntur._daemon.waiting import off_loop
 from kuntur._errors import KunturError, TransferError
 from kuntur._execute import reasons
@@ -22,7 +23,7 @@ from kuntur._execute.site import Site, remove_sandbox
 from kuntur._job.states import HoldCode
 from kuntur._job.usage import note_progress
 from kuntur._job.words import job_arguments
-from kuntur._launcher.messages import Exited, Failed, Start
+from kuntur._launcher.messages import Excess, Exited, Failed, Start, Use
 from kuntur._rpc.problems import Denied, Unreachable
 from kuntur._transfer.plan import Plan
 from kuntur.classad._ad import Ad
@@ -33,12 +34,11 @@ from kuntur.v1.execution_pb2 import (
     StartdReport,
     Started,
     Suspension,
-    Usage,
 )
 
 log = structlog.get_logger()
 
-_TICKS_PER_SAMPLE = 5
+_TICKS_PER_DISK_CHECK = 5
 
 
 class Schedd(Protocol):
@@ -59,6 +59,7 @@ class Run:
         job: Ad,
         slot: Ad,
         lease: float,
+        allowance: Allowance = UNLIMITED,
     ) -> None:
         """With no courier the job runs in its own folder, and with a lease of 0 it has none."""
         self.job = job
@@ -67,6 +68,7 @@ class Run:
         self._courier = courier
         self._slot = slot
         self._lease = lease
+        self._allowance = allowance
         self._serial = site.launcher.new_serial()
         self._ended = Ended(attempt=attempt)
         self._sandbox: Sandbox | None = None
@@ -174,11 +176,13 @@ class Run:
             self._schedd.name,
             self._lease,
             sandbox.appends,
+            f"job_{self._ended.attempt.cluster}.{self._ended.attempt.proc}",
+            self._allowance.limits,
         )
         while not self._stopped_for:
             end = await self._watch(start, sandbox, returns)
             checkpoint = self.job.integer("SuccessCheckpointExitCode", -1000)
-            if not isinstance(end, Exited) or end.status != checkpoint:
+            if not isinstance(end, Exited) or end.status != checkpoint or end.excess:
                 self._note_end(end, start, sandbox)
                 return
             # The job has saved its state and asks to be started again, here or else elsewhere.
@@ -195,30 +199,47 @@ class Run:
         usage = self._ended.usage
         earlier = usage.user_seconds, usage.system_seconds
 
-        def account(latest: Usage | Exited) -> None:
+        def account(latest: Use) -> None:
             usage.user_seconds = earlier[0] + latest.user_seconds
             usage.system_seconds = earlier[1] + latest.system_seconds
             usage.peak_memory_kb = max(usage.peak_memory_kb, latest.peak_memory_kb)
+            usage.peak_swap_kb = max(usage.peak_swap_kb, latest.peak_swap_kb)
+            usage.peak_processes = max(usage.peak_processes, latest.peak_processes)
+
+        def report(latest: Use) -> None:
+            account(latest)
+            usage.wall_seconds = self._age()
+            note_progress(self.job, usage)  # For the owner's policy to read.
+            progress = Progress(attempt=self._ended.attempt, usage=usage)
+            self._schedd.report(StartdReport(progress=progress))
 
         self._process = process = Process(
-            self._site.launcher, start, lambda: self._note_start(sandbox)
+            self._site.launcher, start, lambda: self._note_start(sandbox), report
         )
         for tick in count():
             await asyncio.wait([process.end], timeout=1)
-            usage.wall_seconds = time.monotonic() - self._began if self._began else 0
             if process.end.done():
                 break
             returns.stream()
-            if tick % _TICKS_PER_SAMPLE == 0:
-                account(process.sample())
-                note_progress(self.job, usage)  # For the owner's policy to read.
-                progress = Progress(attempt=self._ended.attempt, usage=usage)
-                self._schedd.report(StartdReport(progress=progress))
-                if sandbox.overhears:
-                    await off_loop(sandbox.forget_overheard)
+            if tick % _TICKS_PER_DISK_CHECK == 0:
+                await self._check_disk(sandbox)
+        usage.wall_seconds = self._age()
         if isinstance(end := process.end.result(), Exited):
-            account(end)
+            account(end.use)
         return end
+
+    async def _check_disk(self, sandbox: Sandbox) -> None:
+        if sandbox.overhears:
+            await off_loop(sandbox.forget_overheard)
+        if (most := self._allowance.disk_kb) is not None:
+            usage, used = self._ended.usage, await off_loop(sandbox.disk_kb)
+            usage.disk_kb = max(usage.disk_kb, used)
+            if used > most:
+                hold = reasons.over_disk(self.job, self._slot, most, used)
+                self.stop(hold.reason, fast=True, hold=hold)
+
+    def _age(self) -> float:
+        return time.monotonic() - self._began if self._began else 0
 
     def _note_start(self, sandbox: Sandbox) -> None:
         if self._began is None:
@@ -235,7 +256,11 @@ class Run:
             ended.interruption = "its launcher died"
         elif isinstance(end, Failed):
             slot = self._slot.string("Name")
-            if end.errno in (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE):
+            if end.step == "limits":
+                ended.interruption = f"{slot} could not put its limits in force"
+            elif end.step == "cgroup":
+                ended.interruption = f"{slot} could not give it a cgroup: {os.strerror(end.errno)}"
+            elif end.errno in (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE):
                 ended.interruption = f"{slot} could not start it: {os.strerror(end.errno)}"
             else:
                 ended.hold.CopyFrom(
@@ -243,6 +268,14 @@ class Run:
                 )
         elif end.lapsed:
             ended.interruption = "its lease ran out while the schedd was out of reach"
+        elif end.excess == Excess.SHORTAGE:
+            self._stopped_for = self._stopped_for or reasons.shortage(self._slot)
+            self._was_killed, ended.interruption = True, self._stopped_for
+        elif end.excess:
+            peak = ended.usage.peak_memory_kb
+            ended.hold.CopyFrom(
+                reasons.took_too_much(end.excess, self.job, self._slot, start.limits, peak)
+            )
         elif end.signalled:
             ended.interruption = self._stopped_for
         elif end.status < 0:

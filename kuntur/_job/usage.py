@@ -16,6 +16,10 @@ def note_progress(job: Ad, usage: Usage) -> bool:
     )
     if usage.disk_kb:
         job.set("DiskUsage", max(usage.disk_kb, job.integer("DiskUsage")))
+    if usage.peak_swap_kb:
+        job.set("SwapUsage", max(-(-usage.peak_swap_kb // 1024), job.integer("SwapUsage")))
+    if usage.peak_processes:
+        job.set("NumPids", usage.peak_processes)
     peak = usage.peak_memory_kb
     if peak <= job.integer("ResidentSetSize"):
         return False

@@ -5,28 +5,32 @@ import sys
 from contextlib import suppress
 
 from kuntur._launcher.jobs import Jobs
-from kuntur._launcher.messages import decode, encode, lease_clock
+from kuntur._launcher.messages import Measured, Message, decode, encode, lease_clock
 from kuntur._processes import adopt_orphans, children, give_mark, kill_until_gone, make_mark
 
 _ORDERS, _REPORTS = 0, 1
-_LEASE_CHECK_SECONDS = 0.5
+_KILL_SECONDS = 10
 
 
-def serve(tag: int) -> None:
+def serve(jobs: Jobs, unsent: bytearray) -> None:
     """Return when the daemon closes our standard input."""
-    unread, unsent = bytearray(), bytearray()
-    jobs = Jobs(tag, lambda report: unsent.extend(encode(report)))
+    unread = bytearray()
     child_died, on_signal = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(on_signal, warn_on_full_buffer=False)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
     # A frozen daemon reads nothing, and its jobs' leases must run out all the same.
     os.set_blocking(_REPORTS, False)
-    leases_checked = 0.0
     while True:
-        timeout = _LEASE_CHECK_SECONDS if jobs else None
-        ready, _, _ = select.select([_ORDERS, child_died], [_REPORTS] * bool(unsent), [], timeout)
+        waiting = select.poll()
+        for descriptor in (_ORDERS, child_died, *jobs.starting):
+            waiting.register(descriptor, select.POLLIN)
+        if unsent:
+            waiting.register(_REPORTS, select.POLLOUT)
+        timeout = jobs.timeout(lease_clock())
+        ready = dict(waiting.poll(None if timeout is None else timeout * 1000))
         if child_died in ready:
             os.read(child_died, 1 << 16)
+        for pipe in ready.keys() & jobs.starting.keys():
+            jobs.hear_outcome(pipe)
         # Before any order, so that a job that has already ended is not counted as signalled.
         jobs.reap(now := lease_clock())
         if _ORDERS in ready:
@@ -34,12 +38,19 @@ def serve(tag: int) -> None:
                 return
             *lines, unread = (unread + data).split(b"\n")
             for line in lines:
-                jobs.obey(decode(line))
-        if now > leases_checked + _LEASE_CHECK_SECONDS / 2:
-            jobs.enforce_leases(leases_checked := now)
+                jobs.obey(decode(line), now)
+        jobs.tend(now)
         if unsent:
             with suppress(BlockingIOError, BrokenPipeError):
                 del unsent[: os.write(_REPORTS, unsent)]
+
+
+def _reset_signals() -> None:
+    """A job inherits what is ignored or blocked, but not what is handled."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+        if number == signal.SIGCHLD or signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def _living_children() -> list[int]:
@@ -49,9 +60,23 @@ def _living_children() -> list[int]:
     return children(os.getpid())
 
 
-adopt_orphans()
-give_mark(make_mark(int(sys.argv[1]), 0))
-try:
-    serve(int(sys.argv[1]))
-finally:
-    kill_until_gone(_living_children, seconds=10)
+def main(tag: int) -> None:
+    unsent = bytearray()
+
+    def report(message: Message) -> None:
+        # Figures must not pile up for a daemon that is frozen.
+        if not (isinstance(message, Measured) and len(unsent) > 1 << 20):
+            unsent.extend(encode(message))
+
+    adopt_orphans()
+    give_mark(make_mark(tag, 0))
+    _reset_signals()
+    jobs = Jobs(tag, report)
+    try:
+        serve(jobs, unsent)
+    finally:
+        jobs.destroy_cgroups(_KILL_SECONDS)
+        kill_until_gone(_living_children, _KILL_SECONDS)
+
+
+main(int(sys.argv[1]))

@@ -1,58 +1,92 @@
-"""The launcher's jobs, from start until their last process is gone."""
+"""The launcher's jobs, from start until their last process and their cgroup are gone."""
 
 import os
 import resource
 import signal
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import count
+from typing import NamedTuple
 
-from kuntur._launcher.messages import Exited, Message, Renew, Running, Signal, Start
-from kuntur._launcher.spawn import spawn
-from kuntur._processes import children, kill_trees, make_mark, mark_of, with_descendants
+from kuntur._cgroups.cgroup import Cgroup, destroy
+from kuntur._cgroups.folders import Folder
+from kuntur._cgroups.limits import Fault, apply
+from kuntur._cgroups.memory import OomCounter, OomWatch
+from kuntur._launcher.job import Job
+from kuntur._launcher.messages import (
+    Confine,
+    Exited,
+    Failed,
+    Message,
+    Renew,
+    Running,
+    Signal,
+    Start,
+    Unenforced,
+)
+from kuntur._launcher.spawn import Child, read_outcome, spawn
+from kuntur._launcher.warden import Warden
+from kuntur._processes import children, kill_trees, make_mark, mark_of
 
 # A process stuck in the kernel cannot be killed, and must not hold back its job's result for ever.
 _STRAGGLER_SECONDS = 10.0
-_PASSES = 10
+_LEASE_CHECK_SECONDS = 0.5
+_RETRY_SECONDS = 0.02
+_NO_CGROUP = Cgroup({})
 
 
-class _Job:
-    def __init__(self, start: Start, pid: int) -> None:
-        self.serial = start.serial
-        self.lessor = start.lessor
-        self.lease = start.lease
-        self.pid = pid
-        self.signalled = False
-        self.lapsed = False
+class _Ended(NamedTuple):
+    """Its first process has exited. Others may have yet to die."""
+
+    job: Job
+    at: float
+    status: int
+    usage: resource.struct_rusage
 
 
 class Jobs:
     def __init__(self, tag: int, report: Callable[[Message], None]) -> None:
         self._tag = tag
         self._report = report
-        self._by_pid: dict[int, _Job] = {}
-        self._by_serial: dict[int, _Job] = {}
+        self._by_pid: dict[int, Job] = {}
+        self._by_serial: dict[int, Job] = {}
+        # Those whose programs have yet to start, by the pipe that will tell.
+        self.starting: dict[int, Job] = {}
+        self._failures: dict[Job, Failed] = {}
+        self._ended: list[_Ended] = []
         self._stamps: dict[str, float] = {}
-        self._ended: list[tuple[float, Exited]] = []
+        self._leases_due = 0.0
+        self._warden = Warden(self._by_serial.values(), report)
+        self._parent = _NO_CGROUP
+        self._parent_ooms: OomCounter | None = None
+        self._is_strict = False
+        self._numbers = count(1)
+        self._not_removed: list[Cgroup] = []
 
-    def __bool__(self) -> bool:
-        return bool(self._by_pid or self._ended)
+    def timeout(self, now: float) -> float | None:
+        """How long `tend` can wait."""
+        if self._ended:
+            return _RETRY_SECONDS
+        if not (self._by_pid or self._not_removed):
+            return None
+        return max(0.0, min(self._leases_due, self._warden.due) - now)
 
-    def obey(self, order: Message) -> None:
+    def obey(self, order: Message, now: float) -> None:
         if isinstance(order, Start):
-            answer = spawn(order, make_mark(self._tag, order.serial))
-            if isinstance(answer, Running):
-                self._by_pid[answer.pid] = self._by_serial[order.serial] = _Job(order, answer.pid)
-            self._report(answer)
+            self._start(order, now)
         elif isinstance(order, Signal) and (job := self._by_serial.get(order.serial)):
-            self._signal(job, order.number)
+            job.signal(order.number)
         elif isinstance(order, Renew):
             self._stamps[order.lessor] = order.stamp
+        elif isinstance(order, Confine):
+            self._confine(order)
 
-    def enforce_leases(self, now: float) -> None:
-        for job in self._by_pid.values():
-            if job.lease and now > self._stamps[job.lessor] + job.lease:
-                job.lapsed = True
-                self._signal(job, signal.SIGKILL)
+    def hear_outcome(self, pipe: int) -> None:
+        job = self.starting.pop(pipe)
+        if failure := read_outcome(job.serial, pipe):
+            self._failures[job] = failure
+        else:
+            self._report(Running(job.serial, job.pid))
 
     def reap(self, now: float) -> None:
         with suppress(ChildProcessError):
@@ -60,57 +94,102 @@ class Jobs:
                 pid, status, usage = exited
                 if job := self._by_pid.pop(pid, None):
                     del self._by_serial[job.serial]
-                    self._ended.append((now, _result(job, status, usage)))
-        if not self._ended:
-            return
-        if self._kill_leftovers() and now < self._ended[0][0] + _STRAGGLER_SECONDS:
-            return  # Their deaths will bring us back here.
-        for _, result in self._ended:
-            self._report(result)
-        self._ended.clear()
+                    job.is_reaped = True
+                    self._ended.append(_Ended(job, now, status, usage))
+                    for pipe in [pipe for pipe, each in self.starting.items() if each is job]:
+                        self.hear_outcome(pipe)
+        if self._ended:
+            has_leftovers = self._kill_leftovers()
+            self._ended = [each for each in self._ended if not self._end(each, has_leftovers, now)]
 
-    def _signal(self, job: _Job, number: int) -> None:
-        """A soft signal is for the job's first process alone, which may pass it on."""
-        if number in (signal.SIGSTOP, signal.SIGCONT):
-            self._signal_all(job, number)
+    def tend(self, now: float) -> None:
+        self._warden.watch(now)
+        if now < self._leases_due:
             return
-        job.signalled = True
-        if number == signal.SIGKILL:
-            kill_trees([job.pid])
+        self._leases_due = now + _LEASE_CHECK_SECONDS
+        for job in self._by_pid.values():
+            if job.lease and now > self._stamps[job.lessor] + job.lease:
+                job.lapsed = True
+                job.signal(signal.SIGKILL)
+        self._not_removed = [each for each in self._not_removed if not each.remove()]
+
+    def destroy_cgroups(self, seconds: float) -> None:
+        jobs = [*self._by_pid.values(), *(each.job for each in self._ended)]
+        cgroups = [*(job.cgroup for job in jobs), *self._not_removed]
+        destroy([folder for cgroup in cgroups for folder in cgroup.distinct], seconds)
+
+    def _confine(self, order: Confine) -> None:
+        self._parent = Cgroup({name: Folder(*each) for name, each in order.parent.items()})
+        self._is_strict = order.is_strict
+        memory = self._warden.all_jobs = self._parent.folders.get("memory")
+        self._warden.confine = order
+        if memory and memory.version == 1 and not self._parent_ooms:
+            # Each job takes a descriptor as well.
+            _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+            self._parent_ooms = OomCounter(memory)
+
+    def _start(self, start: Start, now: float) -> None:
+        cgroup = self._parent.child(f"{start.name}_{next(self._numbers)}")
+        memory, mark, oom = cgroup.folders.get("memory"), make_mark(self._tag, start.serial), None
+        faults: list[Fault] = []
+        try:
+            cgroup.make()
+            faults = apply(cgroup.folders, start.limits)
+            oom = OomWatch(memory, self._parent_ooms) if memory else None
+        except OSError as error:
+            child: Child | Failed = Failed(start.serial, "cgroup", error.errno or 0)
         else:
-            with suppress(OSError):
-                os.kill(job.pid, number)
+            if faults:
+                self._report(Unenforced([fault.reason for fault in faults]))
+            is_refused = faults and self._is_strict
+            child = (
+                Failed(start.serial, "limits", 0)
+                if is_refused
+                else spawn(start, mark, cgroup.entrances)
+            )
+        if isinstance(child, Failed):
+            self._report(child)
+            if oom:
+                oom.close()
+            cgroup.remove()
+            return
+        job = Job(start, child.pid, mark, cgroup, oom, {fault.limit for fault in faults}, now)
+        self._by_pid[job.pid] = self._by_serial[job.serial] = job
+        self._warden.admit(job, now)
+        if child.outcome is None:
+            self._report(Running(job.serial, job.pid))
+        else:
+            self.starting[child.outcome] = job
 
-    def _signal_all(self, job: _Job, number: int) -> None:
-        """Again and again, until no process has been born meanwhile."""
-        mark, done = make_mark(self._tag, job.serial), set[int]()
-        for _ in range(_PASSES):
-            tops = [pid for pid in children(os.getpid()) if pid == job.pid or mark_of(pid) == mark]
-            if not (new := [pid for pid in with_descendants(tops) if pid not in done]):
-                return
-            done.update(new)
-            for pid in new:
-                with suppress(OSError):
-                    os.kill(pid, number)
+    def _end(self, ended: _Ended, has_leftovers: bool, now: float) -> bool:
+        """Report the job, and return True, once all its processes are gone."""
+        job, at, status, usage = ended
+        if has_members := bool(job.pids()):
+            job.kill()
+        if (has_leftovers or has_members) and now < at + _STRAGGLER_SECONDS:
+            return False
+        # A child's peak starts from ours, so one that is no higher tells nothing about the job.
+        ours = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        is_telling = usage.ru_maxrss > ours or "memory" in job.cgroup.folders
+        largest, cpu = is_telling * usage.ru_maxrss << 10, (usage.ru_utime, usage.ru_stime)
+        excess = job.account.close(largest, cpu)
+        code, excess = os.waitstatus_to_exitcode(status), job.excess or excess
+        result = Exited(job.serial, code, job.signalled, job.lapsed, excess, job.account.use())
+        if not job.cgroup.remove():
+            self._not_removed.append(job.cgroup)
+        self._report(self._failures.pop(job, result))
+        return True
 
     def _kill_leftovers(self) -> bool:
         """Orphans become our children. Kill those that belong to no running job."""
         orphans = [pid for pid in children(os.getpid()) if pid not in self._by_pid]
         if not orphans:
             return False
-        running = {make_mark(self._tag, serial) for serial in self._by_serial}
-        return kill_trees(pid for pid in orphans if mark_of(pid) not in running)
-
-
-def _result(job: _Job, status: int, usage: resource.struct_rusage) -> Exited:
-    # A child's peak starts from ours, so one that is no higher tells nothing about the job.
-    ours = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return Exited(
-        job.serial,
-        os.waitstatus_to_exitcode(status),
-        job.signalled,
-        job.lapsed,
-        usage.ru_utime,
-        usage.ru_stime,
-        usage.ru_maxrss if usage.ru_maxrss > ours else 0,
-    )
+        running = self._by_pid.values()
+        marks = {job.mark for job in running}
+        strays = {pid for pid in orphans if mark_of(pid) not in marks}
+        if strays:
+            # A process can change its mark, or its user, and still be in its cgroup.
+            strays.difference_update(*(job.cgroup.pids() for job in running))
+        return kill_trees(strays)

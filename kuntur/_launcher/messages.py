@@ -2,7 +2,40 @@
 
 import json
 import time
-from typing import NamedTuple
+from enum import StrEnum
+from typing import NamedTuple, get_args
+
+from kuntur._cgroups.folders import Folder, Folders
+from kuntur._cgroups.limits import Limits
+
+
+class Excess(StrEnum):
+    """Why a job was killed."""
+
+    OWN_MEMORY = "own memory"
+    PROCESSES = "processes"
+    # Memory ran short, and it had more than it asked for, or it had not.
+    OVER_REQUEST = "over request"
+    SHORTAGE = "shortage"
+
+
+class Use(NamedTuple):
+    user_seconds: float = 0.0
+    system_seconds: float = 0.0
+    peak_memory_kb: int = 0
+    peak_swap_kb: int = 0
+    peak_processes: int = 0
+
+
+class Confine(NamedTuple):
+    """Comes before any job, from a daemon that limits its jobs."""
+
+    # The cgroup that each job's is made in, and how many bytes they may have between them.
+    parent: Folders
+    memory_limit: int
+    limits_above: list[tuple[Folder, int]]
+    # Whether a job is refused if one of its limits cannot be put in force.
+    is_strict: bool
 
 
 class Start(NamedTuple):
@@ -19,6 +52,9 @@ class Start(NamedTuple):
     lease: float
     # Whether stdout and stderr go on from where an earlier process left them.
     appends: bool
+    # For its cgroup.
+    name: str
+    limits: Limits
 
 
 class Signal(NamedTuple):
@@ -36,9 +72,18 @@ class Running(NamedTuple):
     pid: int
 
 
+class Measured(NamedTuple):
+    serial: int
+    use: Use
+
+
+class Unenforced(NamedTuple):
+    reasons: list[str]
+
+
 class Failed(NamedTuple):
     serial: int
-    # The field of Start that could not be used.
+    # The field of Start that could not be used, or "cgroup".
     step: str
     errno: int
 
@@ -52,13 +97,14 @@ class Exited(NamedTuple):
     # Whether we had signalled the job, and whether for its lease.
     signalled: bool
     lapsed: bool
-    user_seconds: float
-    system_seconds: float
-    peak_memory_kb: int
+    excess: Excess | None
+    use: Use
 
 
-Message = Start | Signal | Renew | Running | Failed | Exited
-_KINDS = {kind.__name__: kind for kind in (Start, Signal, Renew, Running, Failed, Exited)}
+Message = Confine | Start | Signal | Renew | Running | Measured | Unenforced | Failed | Exited
+_KINDS = {kind.__name__: kind for kind in get_args(Message)}
+# The kinds whose last field is a tuple of its own.
+_LAST_FIELDS = {Start: Limits, Measured: Use, Exited: Use}
 
 
 def encode(message: Message) -> bytes:
@@ -66,8 +112,11 @@ def encode(message: Message) -> bytes:
 
 
 def decode(line: bytes | bytearray) -> Message:
-    kind, *fields = json.loads(line)
-    return _KINDS[kind](*fields)
+    name, *fields = json.loads(line)
+    if (kind := _KINDS[name]) in _LAST_FIELDS:
+        fields[-1] = _LAST_FIELDS[kind](*fields[-1])
+    message: Message = kind(*fields)
+    return message
 
 
 def lease_clock() -> float:

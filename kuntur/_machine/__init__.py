@@ -6,7 +6,9 @@
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+
+from kuntur._cgroups.folders import hierarchies
 
 ROOT = Path("/")
 _ARCHES = {"x86_64": "X86_64", "amd64": "X86_64", "i386": "INTEL", "i686": "INTEL"}
@@ -60,28 +62,9 @@ def opsys() -> str:
 
 def _cgroups(controller: str, root: Path) -> Iterator[Path]:
     """The folders of our cgroup and of its visible ancestors, under v1 and under v2."""
-    ours = {}  # by the type of file system
-    for line in read(root / "proc/self/cgroup").splitlines():
-        _, controllers, path = line.split(":", 2)
-        if not controllers:
-            ours["cgroup2"] = PurePosixPath(path)
-        elif controller in controllers.split(","):
-            ours["cgroup"] = PurePosixPath(path)
-    for line in read(root / "proc/self/mountinfo").split("\n"):
-        mount, _, file_system = line.partition(" - ")
-        kind, options = file_system.partition(" ")[0], file_system.rpartition(" ")[2]
-        if kind not in ours or (kind == "cgroup" and controller not in options.split(",")):
-            continue
-        top, mount_point = map(_unescape, mount.split(" ")[3:5])
-        if ours[kind].is_relative_to(top):
-            inside = ours[kind].relative_to(top)
-            if ".." not in inside.parts:  # else we are outside our cgroup namespace
-                for cgroup in (inside, *inside.parents):
-                    yield root / mount_point.lstrip("/") / cgroup
-
-
-def _unescape(field: str) -> str:
-    return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field)
+    for hierarchy in hierarchies(str(root).rstrip("/")):
+        if controller in hierarchy.controllers or hierarchy.own.version == 2:
+            yield from (Path(folder.path) for folder in hierarchy.ancestry(hierarchy.own))
 
 
 def _numbers(folder: Path, *names: str) -> list[int]:

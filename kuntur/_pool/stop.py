@@ -5,6 +5,7 @@ import signal
 import time
 from contextlib import suppress
 
+from kuntur._cgroups.tree import remove_recorded
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.door import NoAnswer, knock
@@ -26,6 +27,8 @@ def stop_pool(pool: PoolDirectory) -> bool:
     stopped = [_stop(pool, "master", patience)]
     stopped += [_stop(pool, daemon, _PROMPT_SECONDS) for daemon in reversed(daemons)]
     for daemon in daemons:
+        if stuck := remove_recorded(pool.run / f"{daemon}.cgroups"):
+            raise _unkillable([pid for each in stuck[0].with_descendants() for pid in each.pids()])
         if survivors := sweep(tag_for(pool.path, daemon)):
             raise _unkillable(survivors)
     with suppress(OSError):

@@ -372,13 +372,19 @@ class Usage(_message.Message):
     DISK_KB_FIELD_NUMBER: _builtins.int
     BYTES_IN_FIELD_NUMBER: _builtins.int
     BYTES_OUT_FIELD_NUMBER: _builtins.int
+    PEAK_SWAP_KB_FIELD_NUMBER: _builtins.int
+    PEAK_PROCESSES_FIELD_NUMBER: _builtins.int
     wall_seconds: _builtins.float
     user_seconds: _builtins.float
     system_seconds: _builtins.float
     peak_memory_kb: _builtins.int
+    """Without page cache."""
     disk_kb: _builtins.int
     bytes_in: _builtins.int
     bytes_out: _builtins.int
+    peak_swap_kb: _builtins.int
+    peak_processes: _builtins.int
+    """With a pids cgroup, threads count too."""
     def __init__(
         self,
         *,
@@ -389,10 +395,12 @@ class Usage(_message.Message):
         disk_kb: _builtins.int = ...,
         bytes_in: _builtins.int = ...,
         bytes_out: _builtins.int = ...,
+        peak_swap_kb: _builtins.int = ...,
+        peak_processes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes_in", b"bytes_in", "bytes_out", b"bytes_out", "disk_kb", b"disk_kb", "peak_memory_kb", b"peak_memory_kb", "system_seconds", b"system_seconds", "user_seconds", b"user_seconds", "wall_seconds", b"wall_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes_in", b"bytes_in", "bytes_out", b"bytes_out", "disk_kb", b"disk_kb", "peak_memory_kb", b"peak_memory_kb", "peak_processes", b"peak_processes", "peak_swap_kb", b"peak_swap_kb", "system_seconds", b"system_seconds", "user_seconds", b"user_seconds", "wall_seconds", b"wall_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,92 @@
+"""One job's processes, which are known by their cgroup and, with or without one, by their mark."""
+
+import os
+import signal
+from contextlib import suppress
+
+from kuntur._cgroups.cgroup import Cgroup
+from kuntur._cgroups.folders import write
+from kuntur._cgroups.memory import OomWatch
+from kuntur._launcher.account import Account
+from kuntur._launcher.messages import Excess, Start
+from kuntur._processes import children, kill_trees, mark_of, with_descendants
+
+_PASSES = 10
+_HIGHEST_OOM_SCORE = 1000
+
+
+class Job:
+    def __init__(
+        self,
+        start: Start,
+        pid: int,
+        mark: int,
+        cgroup: Cgroup,
+        oom: OomWatch | None,
+        not_in_force: set[str],
+        now: float,
+    ) -> None:
+        self.serial = start.serial
+        self.lessor = start.lessor
+        self.lease = start.lease
+        self.pid = pid
+        self.mark = mark
+        self.cgroup = cgroup
+        self.account = Account(cgroup, start.limits, oom, not_in_force, self.pids)
+        self.began = self.sampled = self.reported = now
+        self.is_reaped = False
+        self.signalled = False
+        self.lapsed = False
+        self.excess: Excess | None = None
+        self._is_marked_out = False
+
+    def pids(self) -> list[int]:
+        if self.cgroup:
+            return self.cgroup.pids()
+        if self.is_reaped:
+            return []
+        ours = children(os.getpid())
+        return with_descendants(pid for pid in ours if pid == self.pid or mark_of(pid) == self.mark)
+
+    def signal(self, number: int) -> None:
+        """A soft signal is for the job's first process alone, which may pass it on."""
+        if number in (signal.SIGSTOP, signal.SIGCONT):
+            if not self.cgroup.freeze(number == signal.SIGSTOP):
+                self._signal_all(number)
+            return
+        self.signalled = True
+        if number == signal.SIGKILL:
+            self.kill()
+        else:
+            with suppress(OSError):
+                os.kill(self.pid, number)
+
+    def kill(self) -> None:
+        if not self.is_reaped:
+            # It may not have joined its cgroup yet, or may have left it.
+            kill_trees([self.pid])
+        if self.cgroup:
+            self.cgroup.kill()
+
+    def kill_for(self, excess: Excess) -> None:
+        self.excess = self.excess or excess
+        self.kill()
+
+    def mark_out(self) -> None:
+        """Should the kernel have to choose before we do, let it choose this job."""
+        if not self._is_marked_out:
+            self._is_marked_out = True
+            for pid in self.pids():
+                with suppress(OSError):
+                    write(f"/proc/{pid}/oom_score_adj", _HIGHEST_OOM_SCORE)
+
+    def _signal_all(self, number: int) -> None:
+        """Again and again, until no process has been born meanwhile."""
+        done = set[int]()
+        for _ in range(_PASSES):
+            if not (new := [pid for pid in self.pids() if pid not in done]):
+                return
+            done.update(new)
+            for pid in new:
+                with suppress(OSError):
+                    os.kill(pid, number)

@@ -1,0 +1,78 @@
+"""Watching the running jobs: sampling each, and taking memory back before the kernel has to."""
+
+from collections.abc import Callable, Collection
+from math import inf
+
+from kuntur._cgroups.folders import Folder
+from kuntur._launcher.job import Job
+from kuntur._launcher.messages import Confine, Excess, Measured, Message
+from kuntur._launcher.shortage import headroom
+
+# A job is sampled at a tenth of its age, within these. One that only polling limits has the third.
+_SOONEST_SECONDS, _LATEST_SECONDS, _POLLING_SECONDS = 0.05, 2.0, 0.5
+_FIRST_REPORT_SECONDS, _REPORT_SECONDS = 1.0, 5.0
+# A job that is being killed is about to give its memory back, unless it is stuck.
+_DYING_SECONDS = 2.0
+
+
+class Warden:
+    def __init__(self, jobs: Collection[Job], report: Callable[[Message], None]) -> None:
+        self.confine: Confine | None = None
+        self.all_jobs: Folder | None = None
+        self._jobs = jobs
+        self._report = report
+        self._samples_due = self._look_due = inf
+        self._victim: Job | None = None
+        self._evicted_at = -inf
+
+    @property
+    def due(self) -> float:
+        return min(self._samples_due, self._look_due)
+
+    def admit(self, job: Job, now: float) -> None:
+        self._samples_due = min(self._samples_due, now + _SOONEST_SECONDS)
+        if job.account.may_overdraw:
+            self._look_due = min(self._look_due, now + _SOONEST_SECONDS)
+
+    def watch(self, now: float) -> None:
+        if now >= self._samples_due:
+            due = min((self._sample_if_due(job, now) for job in self._jobs), default=inf)
+            self._samples_due = max(due, now + _SOONEST_SECONDS)
+        if now >= self._look_due:
+            self._look_due = now + self._look_for_shortage(now)
+
+    def _sample_if_due(self, job: Job, now: float) -> float:
+        """Return when it is next due."""
+        latest = _POLLING_SECONDS if job.account.is_polled else _LATEST_SECONDS
+        interval = min(latest, max(_SOONEST_SECONDS, (now - job.began) / 10))
+        if now >= job.sampled + interval * 0.9:
+            self._sample(job, now)
+            wait = _FIRST_REPORT_SECONDS if job.reported == job.began else _REPORT_SECONDS
+            if now >= job.reported + wait:
+                job.reported = now
+                self._report(Measured(job.serial, job.account.use()))
+        return job.sampled + interval
+
+    def _sample(self, job: Job, now: float) -> None:
+        job.sampled = now
+        if excess := job.account.sample() or job.excess:
+            job.kill_for(excess)
+        elif job.account.overdraft:
+            job.mark_out()
+
+    def _look_for_shortage(self, now: float) -> float:
+        """Return the time to the next look. Jobs within their requests are left to the kernel."""
+        suspects = [job for job in self._jobs if job.account.may_overdraw]
+        if not (self.confine and suspects):
+            return inf
+        room = headroom(self.confine, self.all_jobs, [job.account for job in self._jobs])
+        is_dying = self._victim in self._jobs and now < self._evicted_at + _DYING_SECONDS
+        if room.is_short and not is_dying:
+            for job in suspects:
+                self._sample(job, now)
+            worst = max(suspects, key=lambda job: (not job.excess, job.account.overdraft))
+            if worst.account.overdraft:
+                self._victim, self._evicted_at = worst, now
+                worst.kill_for(Excess.OVER_REQUEST)
+        # Looking is not free, and with many jobs must not become all that the launcher does.
+        return room.seconds_to_next_look + room.is_short * len(suspects) / 2000
