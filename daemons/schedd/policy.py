@@ -75,8 +75,7 @@ def out_of_memory(job: Ad, request: int, hold: Verdict) -> Verdict:
         return hold
     source = f"{line.key} at {line.place}" if line.place else line.key
     if (rung := ladder.next_rung(job, request)) is None:
-        reason = f"{hold.reason.rstrip('.')}. Its retries are used up, as {source} goes no higher"
-        return hold._replace(reason=reason)
+        return hold._replace(reason=f"{source} is used up: {hold.reason}")
     job.update(RequestMemory=rung, **{ladder.RAISED: rung})
     reason = (
         f"The job outgrew its request for {request} MB of memory, at a peak of "

@@ -36,7 +36,7 @@ def top(job: Ad) -> int | None:
 def line(job: Ad) -> Line | None:
     """The key that sets the ladder's top, if the job has a ladder, and its place if that holds."""
     keys = {attribute: key for key, attribute in LADDER_KEYS.items()}
-    key = next((keys[name] for name in (RUNGS, MOST, NEXT) if name in job), None)
+    key = next((keys[name] for name in (RUNGS, MOST, NEXT) if _has(job, name)), None)
     written = (each for each in lines_of(job) if each.key == key and not each.is_stale)
     return next(written, Line(key, "", is_stale=True)) if key else None
 
@@ -53,12 +53,17 @@ def megabytes(value: Value) -> int:
     return 0
 
 
+def _has(job: Ad, name: str) -> bool:
+    """An edit can only take an attribute away by making it undefined."""
+    return job.text(name) not in (None, "undefined")
+
+
 def _rungs(job: Ad, request: int, too_little: int) -> Iterator[int]:
     trial = Ad({"RequestMemory": str(request)}, job)
-    if RUNGS in job:
+    if _has(job, RUNGS):
         listed = trial.evaluate(RUNGS)
         yield from filter(None, map(megabytes, listed if isinstance(listed, list) else [listed]))
-    elif MOST not in job:
+    elif not _has(job, MOST):
         if RAISED not in job and (once := megabytes(trial.evaluate(NEXT))):
             yield once
     elif most := megabytes(trial.evaluate(MOST)):

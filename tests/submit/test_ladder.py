@@ -3,7 +3,10 @@
 import pytest
 
 from kuntur._analysis.sources import Sources
+from kuntur._config.reader import read_config
 from kuntur._job import ladder
+from kuntur._submit.edits import Edits
+from kuntur.classad._expr import expression
 
 LIST = "retry_request_memory"
 INCREASE, MAX = f"{LIST}_increase", f"{LIST}_max"
@@ -98,6 +101,13 @@ def test_warnings(folder, lines, message):
     [warning] = folder.warnings
     assert warning.startswith("job.sub:2: ")
     assert message in warning
+
+
+def test_an_edit_can_replace_one_kind_of_ladder_with_another(folder):
+    job = folder.ad(f"{LIST} = 256")
+    edits = Edits(lambda: read_config(None, {}), "the edit", expression)
+    job.update_texts([edits.attribute(LIST, ""), edits.attribute(MAX, "2 GB")])
+    assert climb(job) == [2048]
 
 
 def test_a_raised_request_cites_the_ladder_until_it_is_edited(folder):

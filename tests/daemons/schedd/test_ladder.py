@@ -64,7 +64,7 @@ def test_a_job_climbs_and_is_held_past_the_top(first):
     outgrow(startd, job, 512)
     assert standing(job) == (JobStatus.HELD, 512)
     assert [job.ad.evaluate(f"HoldReason{part}") for part in ("", "Code", "SubCode")] == [
-        "Too big. Its retries are used up, as retry_request_memory at job.sub:4 goes no higher",
+        "retry_request_memory at job.sub:4 is used up: Too big",
         34,
         102,
     ]
