@@ -73,13 +73,12 @@ def out_of_memory(job: Ad, request: int, hold: Verdict) -> Verdict:
     """Raise the request of a job that has outgrown it, if its ladder goes higher."""
     if (line := ladder.line(job)) is None:
         return hold
-    source = f"{line.key} at {line.place}" if line.place else line.key
     if (rung := ladder.next_rung(job, request)) is None:
-        return hold._replace(reason=f"{source} is used up: {hold.reason}")
+        return hold._replace(reason=f"{line.cited} is used up: {hold.reason}")
     job.update(RequestMemory=rung, **{ladder.RAISED: rung})
     reason = (
         f"The job outgrew its request for {request} MB of memory, at a peak of "
-        f"{job.integer('MemoryUsage')} MB, and will run again with {rung} MB ({source})"
+        f"{job.integer('MemoryUsage')} MB, and will run again with {rung} MB ({line.cited})"
     )
     return Verdict(Action.VACATE_FAST, reason)
 

@@ -39,6 +39,10 @@ class Line(NamedTuple):
     is_stale: bool = False
 
     @property
+    def cited(self) -> str:
+        return f"{self.key} at {self.place}" if self.place and not self.is_stale else self.key
+
+    @property
     def attribute(self) -> str:
         """In lower case."""
         plain = self.key[1:] if self.key.startswith("+") else self.key.replace("_", "", 1)

@@ -66,12 +66,12 @@ def sized(path, lines, count):
         (
             "retry_request_memory = 256, 1GB",
             [done(420, RaisedRequestMemory=1024), done(9)],
-            ["", "1 job ran again with more memory; `request_memory = 640 MB` would save that."],
+            ["", "1 job had to retry with more memory; `request_memory = 640 MB` would save that."],
         ),
         (
             "retry_request_memory = 1GB",
             [held(1024, RaisedRequestMemory=1024)],
-            ["", "1 job ran out of memory: try `request_memory = 2 GB`."],
+            ["", "1 job ran out of memory: let retry_request_memory at job.sub:2 go up to 2 GB."],
         ),
         (
             "request_disk = 100MB",

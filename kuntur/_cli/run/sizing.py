@@ -106,11 +106,9 @@ class Sizing:
         if count := held[Outgrown.MEMORY]:
             # What a job would have used, had it not been stopped, is anyone's guess.
             guess = _rounded(2 * max(memory.most, self._highest_rung, _LEAST_MEMORY))
-            advice = f"{counted(count, 'job')} ran out of memory: try {memory.line(guess)}"
-            climbing = f", or add `retry_request_memory = {_size(guess)}, {_size(4 * guess)}`"
-            yield f"{advice}{'' if self._climbed else climbing}."
+            yield f"{counted(count, 'job')} ran out of memory: {self._more_memory(guess)}."
         elif self._climbed:
-            again = f"{counted(len(self._climbed), 'job')} ran again with more memory"
+            again = f"{counted(len(self._climbed), 'job')} had to retry with more memory"
             enough = memory.line(min(_with_room(memory.most), self._highest_rung))
             yield f"{again}; {enough} would save that." if all_succeeded else f"{again}."
         if count := held[Outgrown.DISK]:
@@ -119,6 +117,13 @@ class Sizing:
         # A job that fails may have stopped short of its peak.
         if all_succeeded and (lines := [*self._better_lines()]):
             yield f"To fit these jobs better, write {' and '.join(lines)}."
+
+    def _more_memory(self, guess: int) -> str:
+        first = min(job for job, what in self._outgrown.items() if what is Outgrown.MEMORY)
+        if line := ladder.line(self._submitted(first)):
+            return f"let {line.cited} go up to {_size(guess)}"
+        rungs = f"{_size(guess)}, {_size(4 * guess)}"
+        return f"try {self._memory.line(guess)}, or add `retry_request_memory = {rungs}`"
 
     def _better_lines(self) -> Iterator[str]:
         """One line cannot replace requests that differ from job to job."""
@@ -135,9 +140,12 @@ class Sizing:
         if disk.most > max(disk.most_asked * _HEADROOM, _NOTABLE_DISK):
             yield disk.line(_with_room(disk.most))
 
-    def _measure(self, job_id: JobId, job: Ad) -> None:
+    def _submitted(self, job_id: JobId) -> Ad:
         common, procs = self._clusters[job_id.cluster]
-        asked = Ad(procs[job_id.proc], common)
+        return Ad(procs[job_id.proc], common)
+
+    def _measure(self, job_id: JobId, job: Ad) -> None:
+        asked = self._submitted(job_id)
         if (text := asked.text(ATTRIBUTE)) not in self._lines:
             self._lines[text] = lines_of(asked)
         lines = self._lines[text]
