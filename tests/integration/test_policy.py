@@ -4,10 +4,12 @@ import os
 import pty
 import re
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 
+from kuntur._cgroups.folders import Folder, hierarchies
 from tests.integration.pools import wait_for, write_script
 
 
@@ -26,6 +28,15 @@ def lines(path):
 
 
 def is_stopped(pid):
+    """By the freezer of either version if the pool has cgroups, and else by a signal."""
+    for hierarchy in hierarchies():
+        for line in Path(f"/proc/{pid}/cgroup").read_text().splitlines():
+            path = hierarchy.mount_point + line.split(":", 2)[2].removeprefix(hierarchy.top)
+            folder = Folder(path, hierarchy.own.version)
+            if "frozen 1" in folder.read("cgroup.events") or "FROZEN" in folder.read(
+                "freezer.state"
+            ):
+                return True
     return psutil.Process(int(pid)).status() == psutil.STATUS_STOPPED
 
 
