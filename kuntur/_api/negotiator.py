@@ -46,7 +46,7 @@ class Negotiator:
         self._put(user, PRIORITY, priority)
 
     def setFactor(self, user: str, factor: float) -> None:
-        """Set the priority factor, from 1 to 1e15. Twice the factor gives half the share."""
+        """Set the priority factor, from 1 to 1e15. A higher one gives a smaller share."""
         self._put(user, FACTOR, factor)
 
     def setCeiling(self, user: str, ceiling: float) -> None:

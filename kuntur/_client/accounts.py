@@ -85,7 +85,10 @@ class AccountsClient:
                 remedy=f"name a submitter, as in {name}.ada, or set GROUP_QUOTA_{name} or "
                 f"GROUP_PRIO_FACTOR_{name}",
             )
-        return self.with_domain(name)
+        # An accounting_group_user may be a mail address, which only looks like a full name.
+        known = self.names("") if "@" in name else set()
+        longer = [each for each in known if each.rpartition("@")[0] == name]
+        return longer[0] if len(longer) == 1 and name not in known else self.with_domain(name)
 
     def put(self, submitter: str, setting: Setting, value: float) -> None:
         account = Instruction.Account(submitter=submitter)

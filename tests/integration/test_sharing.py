@@ -2,9 +2,15 @@
 
 import os
 import signal
+import subprocess
+import sys
+from types import SimpleNamespace
 
 import pytest
 
+from kuntur._client import connection
+from kuntur._client.schedd import ScheddClient
+from kuntur._pool.door import knock
 from kuntur.v1.schedd_pb2 import Selection
 from tests.integration.pools import running_pool, wait_for, write_script
 
@@ -115,3 +121,33 @@ def test_usage_and_factors_outlive_the_negotiator(pool, tmp_path):
     pool.run("userprio", "-setfactor", "someone-else", "1")
     assert (factor, usage >= 1) == (7, True)
     assert account() == (7, pytest.approx(usage, abs=0.5))
+
+
+@pytest.mark.real
+def test_shares_and_limits_count_what_another_schedd_holds(new_pool, tmp_path, monkeypatch):
+    pool = new_pool(CONFIG)
+    command = [sys.executable, "-P", "-m", "kuntur.daemons.schedd", "--local-name", "far"]
+    knobs = {"_CONDOR_SCHEDD_NAME": "far", "_CONDOR_SPOOL": str(tmp_path / "spool")}
+    job = {"Cmd": '"/bin/sleep"', "Arguments": '"600"', "Iwd": '"/"', "Requirements": "true"}
+    job |= {"TransferExecutable": "false", "RequestCpus": "1", "RequestMemory": "1"}
+    job |= {"RequestDisk": "1", "AccountingGroup": '"both"', "ConcurrencyLimits": '"licence"'}
+    with subprocess.Popen(command, env=pool.environment | knobs) as schedd:
+        try:
+            wait_for(lambda: list(pool.collector.query("Scheduler", 'Name == "far"')))
+            with monkeypatch.context() as patch:
+                patch.setattr(
+                    connection, "knock", lambda at, _, *more: knock(at, "schedd.far", *more)
+                )
+                submit = (far := ScheddClient(pool.directory)).begin_submit()
+                submit.commit(
+                    [SimpleNamespace(id=submit.new_cluster(), procs=[{}] * 2, common=job)]
+                )
+            wait_for(lambda: len(list(far.query(Selection(constraint="NumJobStarts > 0")))) == 2)
+            licensed = sleepers(pool, tmp_path, "third", 600, 1, "concurrency_limits = licence")
+            pool.job_when(licensed, 'IdleCause == "limit"')
+            sleepers(pool, tmp_path, "both", 0.1, 2000)
+            wait_for(lambda: running(pool, "both") == 2)
+            sleepers(pool, tmp_path, "other", 600, 4)
+            wait_for(lambda: running(pool, "other") == 2)
+        finally:
+            schedd.terminate()

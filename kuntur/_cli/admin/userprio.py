@@ -111,24 +111,16 @@ def _apply(change: Given, accounts: AccountsClient) -> str:
         return "The accumulated usage was reset for all users"
     if setting := _SETTINGS.get(change.name):
         value = setting.checked(change.values[1])
-        submitter = _submitter(change.values[0], accounts)
+        submitter = accounts.submitter(change.values[0])
         accounts.put(submitter, setting, value)
         label = "Accumulated Usage" if setting is USAGE else setting.label
         return f"The {label} of {submitter} was set to {value:{'g' if setting is CEILING else 'f'}}"
-    submitter = _submitter(change.values[0], accounts)
+    submitter = accounts.submitter(change.values[0])
     if change.name == "delete":
         accounts.delete(submitter)
         return f"The accountant record named {submitter} was deleted"
     accounts.reset_usage(submitter)
     return f"The accumulated usage of {submitter} was reset"
-
-
-def _submitter(word: str, accounts: AccountsClient) -> str:
-    """An accounting_group_user may be a mail address, which only looks like a full name."""
-    name = accounts.submitter(word)
-    known = {ad.string("Name") for ad in accounts.ads()} if "@" in word else set()
-    longer = [each for each in known if each.rpartition("@")[0] == word]
-    return longer[0] if len(longer) == 1 and name not in known else name
 
 
 def _show(arguments: Arguments, accounts: AccountsClient, prog: str) -> None:
