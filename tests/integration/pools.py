@@ -16,14 +16,16 @@ from kuntur._pool.stop import stop_pool
 from kuntur.v1.schedd_pb2 import JobRef, Selection
 
 KUNTUR = [sys.executable, "-P", "-m", "kuntur"]
+# How many times longer to wait for anything. It is set in an emulated machine.
+PATIENCE = int(os.environ.get("PYTEST_PATIENCE", "1"))
 
 
 def wait_for(condition, what="", seconds=60):
     """Return the first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds * PATIENCE
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
-        time.sleep(0.02)
+        time.sleep(0.02 * PATIENCE**2)
     return value
 
 
@@ -73,7 +75,7 @@ class Pool:
             capture_output=True,
             text=True,
             errors="surrogateescape",
-            timeout=100,
+            timeout=100 * PATIENCE,
             **options,
         )
         assert "Traceback" not in done.stderr, done.stderr
