@@ -33,7 +33,7 @@ _MY_TYPES = {
     AdType.Defrag: "Defrag",
     AdType.Accounting: "Accounting",
 }
-_IS_GENERIC = f"!member(MyType, {literal([*_MY_TYPES.values(), 'Demand'])})"
+_IS_GENERIC = f"!member(MyType, {literal([*_MY_TYPES.values(), 'Demand', 'Wait'])})"
 _DAEMON_ADS = {
     DaemonType.Schedd: AdType.Schedd,
     DaemonType.Startd: AdType.Startd,

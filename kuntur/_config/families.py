@@ -239,6 +239,7 @@ GROUPS = Family(
 _NO_LIMIT = (
     rf"(?:{'|'.join(SUBSYSTEMS)})\.|GROUP_(?:QUOTA|ACCEPT_SURPLUS|PRIO_FACTOR|MEMBERS)_"
     r"|CONCURRENCY_LIMIT_|MACHINE_RESOURCE_|STARTD_CRON_|DETECTED_CPUS_LIMIT$|\w+_GAHP_"
+    r"|ALL_JOBS_MEMORY_LIMIT$|CGROUP_"
 )
 LIMITS = Family(Limit, rf"(?!{_NO_LIMIT})[a-z_]\w*(?:\.\w+)?")
 LIMIT_SETS = Family(LimitSet, r"[a-z_]\w*")
