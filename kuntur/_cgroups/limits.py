@@ -30,6 +30,11 @@ class Limits(NamedTuple):
     # Any other files, with what to write in them.
     files: Mapping[str, str] = {}
 
+    @property
+    def may_overdraw(self) -> bool:
+        soft, hard = self.soft_memory, self.hard_memory
+        return soft is not None and (hard is None or hard > soft)
+
 
 class Fault(NamedTuple):
     # The field of Limits that is not in force.

@@ -39,11 +39,6 @@ class Account:
         return self._polls_memory and self.limits.hard_memory is not None
 
     @property
-    def may_overdraw(self) -> bool:
-        soft, hard = self.limits.soft_memory, self.limits.hard_memory
-        return soft is not None and (hard is None or hard > soft)
-
-    @property
     def swap_left(self) -> int | None:
         allowed = 0 if self.limits.swappiness == 0 else self.limits.swap
         return None if allowed is None else max(0, allowed - self.now.swap)
@@ -95,7 +90,8 @@ class Account:
                 return Excess.OWN_MEMORY
             case Oom.AT_OUTER_LIMIT:
                 self._note_spike(largest_process)
-                is_over = self.may_overdraw and self._peak.own > (self.limits.soft_memory or 0)
+                limits = self.limits
+                is_over = limits.may_overdraw and self._peak.own > (limits.soft_memory or 0)
                 return Excess.OVER_REQUEST if is_over else Excess.SHORTAGE
         return None
 

@@ -9,10 +9,10 @@ from kuntur._cgroups.folders import write
 from kuntur._cgroups.memory import OomWatch
 from kuntur._launcher.account import Account
 from kuntur._launcher.messages import Excess, Start
+from kuntur._launcher.shortage import HIGHEST_OOM_SCORE
 from kuntur._processes import children, kill_trees, mark_of, with_descendants
 
 _PASSES = 10
-_HIGHEST_OOM_SCORE = 1000
 
 
 class Job:
@@ -73,12 +73,12 @@ class Job:
         self.kill()
 
     def mark_out(self) -> None:
-        """Should the kernel have to choose before we do, let it choose this job."""
+        """Should the kernel choose before we do, let it choose this job, however it is split up."""
         if not self._is_marked_out:
             self._is_marked_out = True
             for pid in self.pids():
                 with suppress(OSError):
-                    write(f"/proc/{pid}/oom_score_adj", _HIGHEST_OOM_SCORE)
+                    write(f"/proc/{pid}/oom_score_adj", HIGHEST_OOM_SCORE)
 
     def _signal_all(self, number: int) -> None:
         """Again and again, until no process has been born meanwhile."""

@@ -12,6 +12,7 @@ from kuntur._cgroups.cgroup import Cgroup, destroy
 from kuntur._cgroups.folders import Folder
 from kuntur._cgroups.limits import Fault, apply
 from kuntur._cgroups.memory import OomCounter, OomWatch
+from kuntur._launcher.account import kilobytes
 from kuntur._launcher.job import Job
 from kuntur._launcher.messages import (
     Confine,
@@ -24,6 +25,7 @@ from kuntur._launcher.messages import (
     Start,
     Unenforced,
 )
+from kuntur._launcher.shortage import oom_score
 from kuntur._launcher.spawn import Child, read_outcome, spawn
 from kuntur._launcher.warden import Warden
 from kuntur._processes import children, kill_trees, make_mark, mark_of
@@ -60,6 +62,7 @@ class Jobs:
         self._parent = _NO_CGROUP
         self._parent_ooms: OomCounter | None = None
         self._is_strict = False
+        self._memory_and_swap = 1
         self._numbers = count(1)
         self._not_removed: list[Cgroup] = []
 
@@ -95,6 +98,7 @@ class Jobs:
                 if job := self._by_pid.pop(pid, None):
                     del self._by_serial[job.serial]
                     job.is_reaped = True
+                    self._warden.expect_death(job, now)
                     self._ended.append(_Ended(job, now, status, usage))
                     for pipe in [pipe for pipe, each in self.starting.items() if each is job]:
                         self.hear_outcome(pipe)
@@ -121,6 +125,8 @@ class Jobs:
     def _confine(self, order: Confine) -> None:
         self._parent = Cgroup({name: Folder(*each) for name, each in order.parent.items()})
         self._is_strict = order.is_strict
+        swap = kilobytes("/proc/meminfo").get("SwapTotal", 0) << 10
+        self._memory_and_swap = order.memory_limit + swap
         memory = self._warden.all_jobs = self._parent.folders.get("memory")
         self._warden.confine = order
         if memory and memory.version == 1 and not self._parent_ooms:
@@ -143,10 +149,11 @@ class Jobs:
             if faults:
                 self._report(Unenforced([fault.reason for fault in faults]))
             is_refused = faults and self._is_strict
+            score = oom_score(start.limits, self._memory_and_swap)
             child = (
                 Failed(start.serial, "limits", 0)
                 if is_refused
-                else spawn(start, mark, cgroup.entrances)
+                else spawn(start, mark, score, cgroup.entrances)
             )
         if isinstance(child, Failed):
             self._report(child)
@@ -178,6 +185,7 @@ class Jobs:
         result = Exited(job.serial, code, job.signalled, job.lapsed, excess, job.account.use())
         if not job.cgroup.remove():
             self._not_removed.append(job.cgroup)
+        self._warden.dismiss(job)
         self._report(self._failures.pop(job, result))
         return True
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from kuntur._cgroups.folders import Folder
+from kuntur._cgroups.limits import Limits
 from kuntur._cgroups.memory import memory_use, stalled_share
 from kuntur._launcher.account import Account, kilobytes
 from kuntur._launcher.messages import Confine
@@ -11,6 +12,8 @@ from kuntur._launcher.messages import Confine
 _FASTEST_GROWTH = 4 << 30
 _SOONEST_SECONDS, _LATEST_SECONDS = 0.01, 1.0
 _THRASHING = 0.2
+# So the kernel kills a job before anything else. Lowering the daemons would take a privilege.
+_LOWEST_OOM_SCORE, _USUAL_OOM_SCORE, HIGHEST_OOM_SCORE = 100, 800, 1000
 
 
 class Headroom(NamedTuple):
@@ -33,6 +36,18 @@ class Headroom(NamedTuple):
     def seconds_to_next_look(self) -> float:
         seconds = (self.memory + self.swap - self.margin) / _FASTEST_GROWTH
         return min(_LATEST_SECONDS, max(_SOONEST_SECONDS, seconds))
+
+
+def oom_score(limits: Limits, memory_and_swap: int) -> int:
+    """A job can fill memory between two looks, and the kernel must then choose as we would have.
+
+    It kills the largest process, adding to each a thousandth of `memory_and_swap` for each point.
+    With its job's request taken off, the largest is the one that is furthest over.
+    """
+    if not limits.may_overdraw:
+        return _USUAL_OOM_SCORE
+    request = HIGHEST_OOM_SCORE * (limits.soft_memory or 0) // memory_and_swap
+    return max(_LOWEST_OOM_SCORE, HIGHEST_OOM_SCORE - request)
 
 
 def headroom(confine: Confine, all_jobs: Folder | None, accounts: list[Account]) -> Headroom:

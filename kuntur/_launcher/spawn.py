@@ -10,8 +10,6 @@ from kuntur._cgroups.folders import read, write
 from kuntur._launcher.messages import Failed, Start
 from kuntur._processes import give_mark
 
-# So the kernel kills a job before anything else. Lowering the daemons would take a privilege.
-OOM_SCORE = 800
 _OOM_FILE = "/proc/self/oom_score_adj"
 _OWN_OOM_SCORE = int(read(_OOM_FILE) or 0)
 # The launcher raises its own limit, for the sake of its cgroups, and jobs must not see that.
@@ -24,7 +22,7 @@ class Child(NamedTuple):
     outcome: int | None
 
 
-def spawn(start: Start, mark: int, cgroup_entrances: list[str]) -> Child | Failed:
+def spawn(start: Start, mark: int, oom_score: int, cgroup_entrances: list[str]) -> Child | Failed:
     """With one thread, the launcher takes on the folder, mark and score that the job inherits."""
     opened: list[int] = []
     flags = os.O_WRONLY | os.O_CREAT | (os.O_APPEND if start.appends else os.O_TRUNC)
@@ -42,7 +40,7 @@ def spawn(start: Start, mark: int, cgroup_entrances: list[str]) -> Child | Faile
         opened += (os.open(path, os.O_WRONLY) for path in cgroup_entrances)
         step = "executable"
         give_mark(mark)
-        _set_oom_score(max(OOM_SCORE, _OWN_OOM_SCORE))
+        _set_oom_score(max(oom_score, _OWN_OOM_SCORE))
         return _fork(start, opened[:3], opened[3:]) if cgroup_entrances else _vfork(start, opened)
     except (OSError, ValueError) as error:
         return Failed(start.serial, step, _number(error))

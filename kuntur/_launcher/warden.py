@@ -22,8 +22,7 @@ class Warden:
         self._jobs = jobs
         self._report = report
         self._samples_due = self._look_due = inf
-        self._victim: Job | None = None
-        self._evicted_at = -inf
+        self._dying: dict[Job, float] = {}
 
     @property
     def due(self) -> float:
@@ -31,8 +30,15 @@ class Warden:
 
     def admit(self, job: Job, now: float) -> None:
         self._samples_due = min(self._samples_due, now + _SOONEST_SECONDS)
-        if job.account.may_overdraw:
+        if job.account.limits.may_overdraw:
             self._look_due = min(self._look_due, now + _SOONEST_SECONDS)
+
+    def expect_death(self, job: Job, now: float) -> None:
+        """Until it is dismissed. Its first process may be gone long before its largest is."""
+        self._dying.setdefault(job, now)
+
+    def dismiss(self, job: Job) -> None:
+        self._dying.pop(job, None)
 
     def watch(self, now: float) -> None:
         if now >= self._samples_due:
@@ -56,23 +62,29 @@ class Warden:
     def _sample(self, job: Job, now: float) -> None:
         job.sampled = now
         if excess := job.account.sample() or job.excess:
-            job.kill_for(excess)
+            self._kill(job, excess, now)
         elif job.account.overdraft:
             job.mark_out()
 
+    def _kill(self, job: Job, excess: Excess, now: float) -> None:
+        self.expect_death(job, now)
+        job.kill_for(excess)
+
+    def _awaits_a_death(self, now: float) -> bool:
+        return any(now < since + _DYING_SECONDS for since in self._dying.values())
+
     def _look_for_shortage(self, now: float) -> float:
         """Return the time to the next look. Jobs within their requests are left to the kernel."""
-        suspects = [job for job in self._jobs if job.account.may_overdraw]
+        suspects = [job for job in self._jobs if job.account.limits.may_overdraw]
         if not (self.confine and suspects):
             return inf
         room = headroom(self.confine, self.all_jobs, [job.account for job in self._jobs])
-        is_dying = self._victim in self._jobs and now < self._evicted_at + _DYING_SECONDS
-        if room.is_short and not is_dying:
+        if room.is_short and not self._awaits_a_death(now):
             for job in suspects:
                 self._sample(job, now)
             worst = max(suspects, key=lambda job: (not job.excess, job.account.overdraft))
-            if worst.account.overdraft:
-                self._victim, self._evicted_at = worst, now
-                worst.kill_for(Excess.OVER_REQUEST)
+            # The samples may show that the kernel has just chosen.
+            if worst.account.overdraft and not self._awaits_a_death(now):
+                self._kill(worst, Excess.OVER_REQUEST, now)
         # Looking is not free, and with many jobs must not become all that the launcher does.
         return room.seconds_to_next_look + room.is_short * len(suspects) / 2000
