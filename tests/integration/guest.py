@@ -33,6 +33,7 @@ def run_in_guest(kind, *command, seconds=900):
         "PATH": f"{os.path.dirname(sys.executable)}:{environment['PATH']}",
         "PYTEST_PATIENCE": str(_PATIENCE),
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "V2_GUEST_MEM": "1280",
         "V2_GUEST_TIMEOUT": str(seconds),
     }
     done = subprocess.run(

@@ -113,8 +113,8 @@ class Pool:
 
 
 @contextmanager
-def running_pool(folder, config=""):
-    pool = Pool(folder, config)
+def running_pool(folder, config="", kind=Pool):
+    pool = kind(folder, config)
     try:
         pool.up()
         yield pool
