@@ -41,6 +41,7 @@ GROUPS = {
         Command("up", "pool.up", "start a pool"),
         Command("env", "pool.env", "print shell exports that select a pool"),
         Command("health", "pool.health", "check that each daemon answers"),
+        Command("doctor", "pool.doctor", "check this machine, and say how to mend what is wrong"),
         Command("down", "pool.down", "stop a pool"),
         Command("config", "config", "show settings", "condor_config_val"),
         Command("reconfig", "reconfig", "apply changed settings", "condor_reconfig"),

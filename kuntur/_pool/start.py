@@ -14,6 +14,7 @@ from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.door import NoAnswer, knock
 from kuntur._pool.setup import prepare_pool
 from kuntur._pool.stop import stop_pool
+from kuntur._pool.systemd import scope_prefix
 
 _START_SECONDS = 120
 
@@ -24,9 +25,10 @@ def start_pool(
     """Start a prepared pool. A tied one stops when this process ends, however it ends."""
     if sys.platform != "linux":
         raise KunturError("Kuntur's daemons run only on Linux")
+    command = [sys.executable, "-P", "-m", "kuntur.daemons.master", *(["--tied"] if tied else [])]
     with open(pool.run / "master.err", "w+b") as complaints:
         master = subprocess.Popen(
-            [sys.executable, "-P", "-m", "kuntur.daemons.master", *(["--tied"] if tied else [])],
+            [*scope_prefix(pool, environ), *command],
             cwd=pool.path,
             env={**environ, "CONDOR_CONFIG": str(pool.config_file)},
             stdin=subprocess.PIPE if tied else subprocess.DEVNULL,

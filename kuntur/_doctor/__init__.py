@@ -1,0 +1,1 @@
+"""The checks of `kuntur doctor`. To add one, write a function and list it in checks.py."""

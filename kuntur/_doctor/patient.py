@@ -1,0 +1,145 @@
+"""What the checks look at. Each thing is found out once, and a test can supply it instead."""
+
+import ctypes
+import os
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import grpc
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
+
+from kuntur._client.collector import CollectorClient
+from kuntur._config.config import Config
+from kuntur._config.knobs import StartdSettings
+from kuntur._config.reader import read_config
+from kuntur._config.values import fill
+from kuntur._errors import KunturError
+from kuntur._pool import systemd
+from kuntur._pool.directory import PoolDirectory
+from kuntur._pool.door import NoAnswer, knock
+from kuntur._pool.enforcement import own_slot
+from kuntur._pool.locks import running_pid
+from kuntur._rpc.channels import Credentials, blocking_channel
+from kuntur._rpc.identity import Service
+from kuntur._rpc.problems import from_status
+from kuntur.classad._ad import Ad
+
+T = TypeVar("T")
+
+# The times that a daemon reads from its own clock.
+OWN_TIMES = ("DaemonStartTime", "EnteredCurrentState", "EnteredCurrentActivity")
+_ANSWER_SECONDS = 5.0
+_TIMEX_BYTES = 512
+_TIME_ERROR = 5
+
+
+@dataclass
+class Patient:
+    pool: PoolDirectory
+    environ: Mapping[str, str]
+    # Stands for `/`, so that tests can supply their own /proc and /sys.
+    root: str = ""
+    uid: int = field(default_factory=os.geteuid)
+    clock: Callable[[], float] = time.time
+
+    @cached_property
+    def other_owner(self) -> int | None:
+        """Whose the pool is, if not ours. Then we read none of it: a config can run commands."""
+        try:
+            owner = self.pool.marker.stat().st_uid
+        except PermissionError:
+            owner = next(
+                folder.stat().st_uid
+                for folder in self.pool.marker.parents
+                if os.path.exists(folder)
+            )
+        except OSError:
+            return None
+        return None if owner == self.uid else owner
+
+    @cached_property
+    def has_pool(self) -> bool:
+        return self.other_owner is None and self.pool.exists()
+
+    def configured(self, schema: type[T]) -> tuple[T, Config]:
+        """A daemon's settings. If they are bad, one check says so and the rest use defaults."""
+        subsystem = schema.__name__.removesuffix("Settings").upper()
+        if self.other_owner is None:
+            with suppress(KunturError):
+                config = self.pool.read_config(self.environ, subsystem)
+                return fill(schema, config), config
+        config = read_config(None, {}, subsystem=subsystem, local_dir=self.pool.path)
+        return fill(schema, config), config
+
+    @cached_property
+    def doors(self) -> dict[str, dict[str, Any] | NoAnswer]:
+        """What the master, and each daemon that it has on, answers. Empty if no pool is running."""
+        if not self.has_pool or running_pid(self.pool, "master") is None:
+            return {}
+        master = self._knock("master")
+        daemons = {} if isinstance(master, NoAnswer) else master["daemons"]
+        on = (name for name, state in daemons.items() if not state["off"])
+        return {"master": master} | {name: self._knock(name) for name in on}
+
+    @cached_property
+    def calls(self) -> dict[str, KunturError | None]:
+        """For each service whose door answers, how an authenticated call failed, if it did."""
+        doors = {service: self.doors.get(service) for service in Service}
+        return {name: _call(name, door) for name, door in doors.items() if isinstance(door, dict)}
+
+    @property
+    def can_query(self) -> bool:
+        return "collector" in self.calls and self.calls["collector"] is None
+
+    @cached_property
+    def slot(self) -> Ad | None:
+        """One of those of the pool's own startd."""
+        if not (self.can_query and "startd" in self.doors):
+            return None
+        return own_slot(self.pool, self.configured(StartdSettings)[0].startd_name)
+
+    @cached_property
+    def dated_ads(self) -> list[Ad]:
+        if not self.can_query:
+            return []
+        collector, wanted = CollectorClient(self.pool), ["Machine", "LastHeardFrom", *OWN_TIMES]
+        return [
+            ad
+            for kind in ("Machine", "Scheduler", "Negotiator")
+            for ad in collector.query(kind, "KunturVersion =!= undefined", wanted)
+        ]
+
+    @cached_property
+    def scope_obstacle(self) -> KunturError | None:
+        return systemd.scope_obstacle(self.environ, self.root)
+
+    @cached_property
+    def is_synchronised(self) -> bool | None:
+        """None if the kernel will not say. With all zeros, the call only reads."""
+        state: int = ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(_TIMEX_BYTES))
+        return None if state < 0 else state != _TIME_ERROR
+
+    def _knock(self, daemon: str) -> dict[str, Any] | NoAnswer:
+        try:
+            return knock(self.pool, daemon, _ANSWER_SECONDS)
+        except NoAnswer as silence:
+            return silence
+
+
+def _call(service: Service, door: dict[str, Any]) -> KunturError | None:
+    """Tried once, where a client would wait for a daemon that might be restarting."""
+    credentials = Credentials(service, door["ca"].encode(), door["token"])
+    with blocking_channel(door["address"], credentials) as channel:
+        health: Any = HealthStub(channel)
+        try:
+            health.Check(
+                HealthCheckRequest(), timeout=_ANSWER_SECONDS, metadata=credentials.metadata
+            )
+        except grpc.RpcError as failure:
+            return from_status(failure, service)
+    return None
