@@ -19,6 +19,7 @@ _SUSPENSION_CHANGES = "JobCurrentSuspensionChanges"
 _HOLD_ATTRIBUTES = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 _REQUESTS = [f"Request{name}" for name in STANDARD]
 MAX_FALSE_STARTS = 8
+_LONGEST_REST = 300
 _ENDINGS = (JobStatus.COMPLETED, JobStatus.REMOVED)
 
 
@@ -140,7 +141,7 @@ class Lifecycle:
             hold = ended.hold
             self._move(job, Verdict(Action.HOLD, hold.reason, hold.code, hold.subcode), usage, now)
         elif not ended.HasField("exit"):
-            self._move(job, self._after_interruption(job, ended.interruption), usage, now)
+            self._move(job, self._after_interruption(job, ended), usage, now)
         elif (verdict := policy.on_exit(ad)) is None:
             self.queue.set_status(job, JobStatus.COMPLETED, now)
             ad.update(CompletionDate=int(now), CommittedTime=ad.integer("LastRemoteWallClockTime"))
@@ -154,15 +155,22 @@ class Lifecycle:
             moved, reason = (usage.bytes_out, usage.bytes_in), verdict.reason
             self.queue.log(job, lambda: events.requeued(job.id, now, _as_run(job), *moved, reason))
 
-    def _after_interruption(self, job: Job, reason: str) -> Verdict:
-        """A job that keeps failing to start is tried less and less often, and then held."""
+    def _after_interruption(self, job: Job, ended: Ended) -> Verdict:
+        """A job that keeps failing to start is tried less and less often, and then held.
+
+        One that keeps being killed soon after, as for a shortage of memory, is never held for it.
+        """
+        reason = ended.interruption
         job.false_starts += _EXECUTING not in job.ad
         if job.false_starts >= MAX_FALSE_STARTS:
             job.false_starts = 0
             reason = f"Could not start in {MAX_FALSE_STARTS} tries: {reason}"
             return Verdict(Action.HOLD, reason, HoldCode.FAILED_TO_CREATE_PROCESS)
-        if job.false_starts > 1:
-            job.rest = 2 ** (job.false_starts - 2)
+        if _EXECUTING in job.ad:
+            is_soon = ended.by_accident and ended.usage.wall_seconds < _LONGEST_REST
+            job.accidents = job.accidents + 1 if is_soon else 0
+        if (failures := job.false_starts or job.accidents) > 1:
+            job.rest = min(2 ** (failures - 2), _LONGEST_REST)
             self._resting.append(job)
         return Verdict(Action.VACATE, reason)
 

@@ -51,6 +51,8 @@ class Job:
     # Attempts in a row that never began to run, and the seconds until the next may be made.
     false_starts: int = 0
     rest: int = 0
+    # Short runs in a row that its machine cut off without meaning to.
+    accidents: int = 0
     # What its requests came to when it last started, unless the schedd has restarted since.
     requests: dict[str, str] | None = None
 

@@ -41,7 +41,9 @@ class Waits:
             return own(Cause.PAUSED, "its previous run is still being stopped")
         if job.rest:
             last = printable(job.ad.string("VacateReason")[:_MAX_QUOTED_CHARACTERS])
-            tries = f"{job.false_starts} failed starts"
+            tries = f"{job.accidents} runs cut short"
+            if job.false_starts:
+                tries = f"{job.false_starts} failed starts"
             return own(Cause.PAUSED, f"it is resting after {tries}, the last because {last}")
         if (shape := self._shapes.of(job)) is None:
             return None

@@ -7,12 +7,15 @@ import structlog
 
 from kuntur._cgroups.folders import read
 from kuntur._cgroups.limits import memory_limit_file, set_file
+from kuntur._cgroups.memory import memory_use
 from kuntur._cgroups.survey import STANDARD_CONTROLLERS, Survey, survey
 from kuntur._cgroups.tree import Tree
 from kuntur._config.allowance import extra_controllers
 from kuntur._config.cgroups import check_usable
 from kuntur._config.knobs import StartdSettings
 from kuntur._daemon.life import Daemon
+from kuntur._daemon.waiting import off_loop
+from kuntur._errors import KunturError
 from kuntur._execute.launcher import Launcher
 from kuntur._launcher.messages import Confine
 from kuntur._pool.locks import running_pid
@@ -30,24 +33,13 @@ class Enforcement:
 
     def __init__(self, daemon: Daemon[StartdSettings], tag: int) -> None:
         self._daemon = daemon
-        settings = daemon.settings
-        self._extras = extra_controllers(settings)
-        found = Survey([], dict.fromkeys(STANDARD_CONTROLLERS, "BASE_CGROUP is empty"))
-        if settings.base_cgroup:
-            found = survey(settings.base_cgroup, self._extras)
-        record = daemon.pool.run / f"{daemon.instance}.cgroups"
-        self._tree = tree = Tree(found, tag, record, self._daemons)
-        if tree.stuck:
-            log.error("cgroups of earlier jobs will not empty", first=tree.stuck[0].path)
-        try:
-            check_usable(settings, daemon.config, tree.lacks)
-        except Exception:
-            tree.leave()
-            raise
+        self._tag = tag
+        self._extras = extra_controllers(daemon.settings)
+        self._tree = self._plant()
         # By the file that they are about, if any, so that each job's value is not another fault.
         self._faults: dict[str, str] = {}
+        self._limit_waits = False
         self.on_change: Callable[[], object] = lambda: None
-        log.info("enforcing limits", by=self._kind, controllers=self._controllers)
 
     def close(self) -> None:
         self._tree.leave()
@@ -58,20 +50,31 @@ class Enforcement:
         folders, limit = tree.jobs.folders, settings.all_jobs_memory_limit << 20
         self._faults.clear()
         faults = _lacks(tree.lacks) if settings.base_cgroup else []
-        if memory := folders.get("memory"):
+        # Under such a limit, v2 would kill jobs that have done nothing wrong.
+        self._limit_waits = self._jobs_hold_over(limit)
+        if self._limit_waits:
+            faults.append("ALL_JOBS_MEMORY_LIMIT waits for the jobs to hold less than that")
+        elif memory := folders.get("memory"):
             faults.append(set_file(memory, memory_limit_file(memory), limit))
         if pids := folders.get("pids"):
             faults.append(set_file(pids, "pids.max", int(_most_pids() * _SHARE_OF_PIDS)))
         if new := extra_controllers(settings) - self._extras:
-            note = (
-                f"the {min(new)} controller of CGROUP_JOB_FILES is used when the startd next starts"
-            )
+            note = f"CGROUP_JOB_FILES gets the {min(new)} controller when the startd next starts"
             self._daemon.config_notes.append(note)
         launcher.on_unenforced = self.note
-        launcher.confine(
-            Confine(folders, limit, tree.memory_limits_above(), settings.require_cgroups)
-        )
+        above = tree.memory_limits_above()
+        launcher.confine(Confine(folders, limit, above, settings.require_cgroups))
         self.note(faults)
+
+    async def maintain(self, launcher: Launcher) -> None:
+        """Make a tree again that someone has removed, and set a limit that had to wait."""
+        limit = self._daemon.settings.all_jobs_memory_limit << 20
+        if not self._tree.is_whole:
+            log.warning("the jobs' cgroup has been removed, and is made again")
+            self._tree = await off_loop(self._plant)
+        elif not self._limit_waits or self._jobs_hold_over(limit):
+            return
+        self.configure(launcher)
 
     def note(self, faults: list[str]) -> None:
         for fault in filter(None, faults):
@@ -90,6 +93,26 @@ class Enforcement:
             "CgroupMemoryLimitPolicy": settings.cgroup_memory_limit_policy,
             "AllJobsMemoryLimit": settings.all_jobs_memory_limit,
         }
+
+    def _plant(self) -> Tree:
+        daemon, settings = self._daemon, self._daemon.settings
+        found = Survey([], dict.fromkeys(STANDARD_CONTROLLERS, "BASE_CGROUP is empty"))
+        if settings.base_cgroup:
+            found = survey(settings.base_cgroup, self._extras)
+        tree = Tree(found, self._tag, daemon.pool.run / f"{daemon.instance}.cgroups", self._daemons)
+        if tree.stuck:
+            log.error("cgroups of earlier jobs will not empty", first=tree.stuck[0].path)
+        try:
+            check_usable(settings, daemon.config, tree.lacks)
+        except KunturError:
+            tree.leave()
+            raise
+        log.info("cgroups for jobs", controllers=",".join(sorted(tree.jobs.folders)) or "none")
+        return tree
+
+    def _jobs_hold_over(self, limit: int) -> bool:
+        memory = self._tree.jobs.folders.get("memory")
+        return memory is not None and memory_use(memory).own > limit
 
     @property
     def _kind(self) -> str:

@@ -200,6 +200,7 @@ class Startd:
         while True:
             await self._daemon.pause(self._daemon.settings.polling_interval)
             await self._probe.sample(self._site.launcher.pid)
+            await self.enforcement.maintain(self._site.launcher)
             if self._resize_waits:
                 self._resize()
             self._refresh()

@@ -1,6 +1,7 @@
 """What a job may use, and how each version of cgroups is told so."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -146,11 +147,9 @@ def _shows(found: list[str], written: list[str]) -> bool:
     """The kernel may add words of its own, and gives a size in bytes, rounded down to a page."""
     if set(written) <= set(found):
         return True
-    if len(written) != 1 or not found[0].isdecimal():
+    size = re.fullmatch(rf"([0-9]{{1,30}})([{_UNITS}]?)", " ".join(written).upper())
+    if not size:
         # It has its own way to write a list of cores or a device's limits.
-        return not all(word.isdecimal() for word in written)
-    number, unit = written[0].upper().rstrip(_UNITS), written[0][-1].upper()
-    if not number.isdecimal():
-        return True
-    size = int(number) << 10 * (_UNITS.find(unit) + 1)
-    return int(found[0]) in (size, size - size % _PAGE)
+        return bool(found)
+    amount = int(size[1]) << 10 * (_UNITS.index(size[2]) + 1 if size[2] else 0)
+    return found[:1] in ([str(amount)], [str(amount - amount % _PAGE)])

@@ -92,11 +92,14 @@ class OomWatch:
                 return Oom.AT_OWN_LIMIT
             # Otherwise it was a limit that the job itself set, in a cgroup of its own.
             return None if events.get("oom") else Oom.AT_OUTER_LIMIT
-        if not self._folder.table("memory.oom_control").get("oom_kill"):
+        # A kill counts only in the victim's own cgroup, which may be one that the job made.
+        folders = self._folder.with_descendants()
+        killed_in = [each for each in folders if each.table("memory.oom_control").get("oom_kill")]
+        if not (killed_in and self._counter and self._outer):
             return None
-        assert self._counter and self._outer
-        is_own = self._counter.read() > self._outer.read() - self._outer_before
-        return Oom.AT_OWN_LIMIT if is_own else Oom.AT_OUTER_LIMIT
+        if self._counter.read() > self._outer.read() - self._outer_before:
+            return Oom.AT_OWN_LIMIT
+        return Oom.AT_OUTER_LIMIT if self._folder in killed_in else None
 
     def close(self) -> None:
         if self._counter:

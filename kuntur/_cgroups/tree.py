@@ -33,14 +33,13 @@ class Tree:
         """Clear away what an earlier life left, and then make the tree and move the daemons in."""
         self.lacks = dict(survey.lacks)
         self._record = record
-        self._name = f"{PREFIX}{tag:010x}"
+        self._tag, self._name = tag, _name(tag)
         self._daemons = daemons
         self._sites: list[Site] = []
         # What it makes, in order. The record has these too, for whoever cleans up after a crash.
-        self._made = _recorded(record)
-        self.stuck = _clear_jobs(
-            [*self._made, *(site.base.below(self._name) for site in survey.sites)]
-        )
+        self._made = _recorded(record, tag)
+        tops = [*self._made, *(site.base.below(self._name) for site in survey.sites)]
+        self.stuck = _clear_jobs(tops, tag)
         folders: Folders = {}
         for site in survey.sites:
             try:
@@ -57,24 +56,24 @@ class Tree:
         if self._made:
             replace_file(record, json.dumps(self._made).encode())
 
+    @property
+    def is_whole(self) -> bool:
+        return all(os.path.isdir(folder.path) for folder in self.jobs.distinct)
+
     def memory_limits_above(self) -> list[tuple[Folder, int]]:
         """The cgroups that enclose ours and have a limit, which others count towards too."""
-        found = []
-        for site in self._sites:
-            for folder in (
-                site.hierarchy.ancestry(site.base) if "memory" in site.controllers else ()
-            ):
-                if (limit := folder.number(memory_limit_file(folder)) or _UNLIMITED) < _UNLIMITED:
-                    found.append((folder, limit))
-        return found
+        sites = (site for site in self._sites if "memory" in site.controllers)
+        above = (folder for site in sites for folder in site.hierarchy.ancestry(site.base))
+        limits = ((folder, folder.number(memory_limit_file(folder))) for folder in above)
+        return [(folder, limit) for folder, limit in limits if limit and limit < _UNLIMITED]
 
     def leave(self) -> None:
         """On v2 the daemons cannot go back, and their leaf stays until they have all exited."""
-        _clear_jobs(self._made)
+        _clear_jobs(self._made, self._tag)
         for site in self._sites:
             with suppress(OSError):
                 _move(site.base.below(self._name).below(DAEMONS).pids(), site.home)
-        remove_recorded(self._record)
+        remove_recorded(self._record, self._tag)
 
     def _plant(self, site: Site) -> Folder:
         top, is_cpuset = site.base.below(self._name), "cpuset" in site.controllers
@@ -92,47 +91,51 @@ class Tree:
         # With a base elsewhere they stay, so that their service manager still finds them.
         if site.home in downwards:
             _move(self._daemons(), leaf)
-        if wanted := [
-            name for name in site.controllers if top.version == 2 and name not in BUILT_INTO_V2
-        ]:
-            has_them = [
-                each
-                for each in downwards
-                if {*wanted} <= {*each.read("cgroup.controllers").split()}
-            ]
-            for folder in (*downwards[downwards.index(has_them[-1]) :], jobs):
-                _hand_down(folder, wanted)
+        if top.version == 2 and (wanted := set(site.controllers).difference(BUILT_INTO_V2)):
+            offers = [wanted <= {*each.read("cgroup.controllers").split()} for each in downwards]
+            for folder in (*downwards[max(0, sum(offers) - 1) :], jobs):
+                _hand_down(folder, sorted(wanted))
         if top.version == 1 and "memory" in site.controllers:
             with suppress(OSError):  # Recent kernels have no other way.
                 jobs.write("memory.use_hierarchy", 1)
         return jobs
 
 
-def remove_recorded(record: Path) -> list[Folder]:
+def remove_recorded(record: Path, tag: int) -> list[Folder]:
     """Kill any jobs in a startd's cgroups, and remove what is empty. Return what would not die."""
-    made = _recorded(record)
-    stuck = _clear_jobs(made)
+    made = _recorded(record, tag)
+    stuck = _clear_jobs(made, tag)
     for folder in reversed(made):
-        if os.path.basename(folder.path).startswith(PREFIX):
+        if _is_top(folder, tag):
             remove_tree(folder)
         else:
             with suppress(OSError):  # Another startd may have come to share it.
                 os.rmdir(folder.path)
-    if not any(os.path.exists(folder.path) for folder in made):
+    if made and not any(os.path.exists(folder.path) for folder in made):
         record.unlink(missing_ok=True)
     return stuck
 
 
-def _recorded(record: Path) -> list[Folder]:
+def _name(tag: int) -> str:
+    return f"{PREFIX}{tag:010x}"
+
+
+def _is_top(folder: Folder, tag: int) -> bool:
+    return os.path.basename(folder.path) == _name(tag)
+
+
+def _recorded(record: Path, tag: int) -> list[Folder]:
+    """A copy of a pool's folder has the original's record, but a tag of its own."""
     try:
-        return [Folder(*each) for each in json.loads(record.read_text())]
+        made = [Folder(*each) for each in json.loads(record.read_text())]
+        return made if any(_is_top(folder, tag) for folder in made) else []
     except (OSError, ValueError, TypeError):
         return []
 
 
-def _clear_jobs(folders: Iterable[Folder]) -> list[Folder]:
-    tops = (each for each in folders if os.path.basename(each.path).startswith(PREFIX))
-    return destroy([top.below(_JOBS) for top in dict.fromkeys(tops)], _KILL_SECONDS)
+def _clear_jobs(folders: Iterable[Folder], tag: int) -> list[Folder]:
+    jobs = {folder.below(_JOBS) for folder in folders if _is_top(folder, tag)}
+    return destroy(list(jobs), _KILL_SECONDS)
 
 
 def _move(pids: Iterable[int], destination: Folder) -> None:

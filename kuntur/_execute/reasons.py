@@ -5,14 +5,14 @@ import os
 import signal
 
 from kuntur._cgroups.limits import Limits
-from kuntur._job.states import HoldCode
+from kuntur._job import ladder
+from kuntur._job.states import HoldCode, Outgrown
 from kuntur._job.submit_lines import lines_of
 from kuntur._launcher.messages import Excess, Failed, Start
 from kuntur._text import printable
 from kuntur.classad._ad import Ad
 from kuntur.v1.execution_pb2 import Ended
 
-_MEMORY_SUBCODE, _DISK_SUBCODE = 102, 104
 _STEPS = {
     "folder": (HoldCode.IWD_ERROR, "enter the job's folder"),
     "stdin": (HoldCode.UNABLE_TO_OPEN_INPUT, "read the input file"),
@@ -46,7 +46,7 @@ def took_too_much(excess: Excess, job: Ad, slot: Ad, limits: Limits, peak_kb: in
     code, where, peak = HoldCode.JOB_OUT_OF_RESOURCES, slot.string("Name"), -(-peak_kb // 1024)
     if excess == Excess.PROCESSES:
         reason = f"job went over its limit of {limits.processes} processes on {where}"
-        return hold(code, 0, f"{reason}; start fewer at a time")
+        return hold(code, Outgrown.PROCESSES, f"{reason}; start fewer at a time")
     if excess == Excess.OWN_MEMORY:
         # An admin's own file may have set the limit.
         limit = f" of {limits.hard_memory >> 20} MB" if limits.hard_memory else ""
@@ -56,7 +56,9 @@ def took_too_much(excess: Excess, job: Ad, slot: Ad, limits: Limits, peak_kb: in
             f"job was over its soft memory limit of {(limits.soft_memory or 0) >> 20} MB, with a "
             f"peak of {peak} MB, when {where} ran short of memory"
         )
-    return hold(code, _MEMORY_SUBCODE, f"{reason}; {_raise(job, 'request_memory')}")
+    # The schedd names a ladder's line, if it is the ladder that has run out.
+    remedy = "raise it" if ladder.line(job) else _raise(job, "request_memory")
+    return hold(code, Outgrown.MEMORY, f"{reason}; {remedy}")
 
 
 def over_disk(job: Ad, slot: Ad, most_kb: int, used_kb: int) -> Ended.Hold:
@@ -64,7 +66,7 @@ def over_disk(job: Ad, slot: Ad, most_kb: int, used_kb: int) -> Ended.Hold:
         f"job went over its disk limit of {-(-most_kb // 1024)} MB on {slot.string('Name')}, "
         f"with {-(-used_kb // 1024)} MB; {_raise(job, 'request_disk')}"
     )
-    return hold(HoldCode.JOB_OUT_OF_RESOURCES, _DISK_SUBCODE, reason)
+    return hold(HoldCode.JOB_OUT_OF_RESOURCES, Outgrown.DISK, reason)
 
 
 def shortage(slot: Ad) -> str:
@@ -74,7 +76,7 @@ def shortage(slot: Ad) -> str:
 def _raise(job: Ad, key: str) -> str:
     for line in lines_of(job):
         if line.attribute == key.replace("_", ""):
-            return f"raise {line.key}" + ("" if line.is_stale else f" at {line.place}")
+            return f"raise {line.cited}"
     return f"add a larger {key} to the submit file"
 
 

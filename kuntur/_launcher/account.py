@@ -32,6 +32,8 @@ class Account:
         self._polls_processes = "pids" not in cgroup.folders or "processes" in not_in_force
         self._peak = MemoryUse()
         self._peak_processes = 0
+        # At the last sample before any kill: its overdraft, and the kernel's peak.
+        self._before_kill: tuple[int, int | None] = 0, 0
         self._cpu = 0.0, 0.0
 
     @property
@@ -90,10 +92,18 @@ class Account:
                 return Excess.OWN_MEMORY
             case Oom.AT_OUTER_LIMIT:
                 self._note_spike(largest_process)
-                limits = self.limits
-                is_over = limits.may_overdraw and self._peak.own > (limits.soft_memory or 0)
-                return Excess.OVER_REQUEST if is_over else Excess.SHORTAGE
+                return Excess.OVER_REQUEST if self._was_over_request() else Excess.SHORTAGE
+        if self._memory and self.limits.may_overdraw:
+            self._before_kill = self.overdraft, peak_with_cache(self._memory)
         return None
+
+    def _was_over_request(self) -> bool:
+        """When it was killed. What it borrowed earlier and gave back does not count."""
+        if not (self._memory and self.limits.may_overdraw):
+            return False
+        overdraft, kernels_peak = self._before_kill
+        has_grown = peak_with_cache(self._memory) != kernels_peak
+        return overdraft > 0 or (has_grown and self._peak.own > (self.limits.soft_memory or 0))
 
     def _note(self, use: MemoryUse) -> None:
         self.now, self._peak = use, MemoryUse(*map(max, self._peak, use))

@@ -21,6 +21,7 @@ class Job:
         start: Start,
         pid: int,
         mark: int,
+        oom_score: int,
         cgroup: Cgroup,
         oom: OomWatch | None,
         not_in_force: set[str],
@@ -38,6 +39,7 @@ class Job:
         self.signalled = False
         self.lapsed = False
         self.excess: Excess | None = None
+        self._oom_score = oom_score
         self._is_marked_out = False
 
     def pids(self) -> list[int]:
@@ -72,13 +74,13 @@ class Job:
         self.excess = self.excess or excess
         self.kill()
 
-    def mark_out(self) -> None:
+    def mark_out(self, is_over: bool) -> None:
         """Should the kernel choose before we do, let it choose this job, however it is split up."""
-        if not self._is_marked_out:
-            self._is_marked_out = True
+        if is_over != self._is_marked_out:
+            self._is_marked_out, score = is_over, HIGHEST_OOM_SCORE if is_over else self._oom_score
             for pid in self.pids():
                 with suppress(OSError):
-                    write(f"/proc/{pid}/oom_score_adj", HIGHEST_OOM_SCORE)
+                    write(f"/proc/{pid}/oom_score_adj", score)
 
     def _signal_all(self, number: int) -> None:
         """Again and again, until no process has been born meanwhile."""

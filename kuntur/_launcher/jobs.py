@@ -129,39 +129,46 @@ class Jobs:
         self._memory_and_swap = order.memory_limit + swap
         memory = self._warden.all_jobs = self._parent.folders.get("memory")
         self._warden.confine = order
-        if memory and memory.version == 1 and not self._parent_ooms:
-            # Each job takes a descriptor as well.
+        if memory and memory.version == 1:
+            # Each job takes a descriptor.
             _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-            self._parent_ooms = OomCounter(memory)
+
+    def _watch_ooms(self, memory: Folder) -> OomWatch:
+        """The parent's counter is made anew when no job reads it, as the parent may have been."""
+        if self._warden.all_jobs and memory.version == 1 and not (self._by_pid or self._ended):
+            spent, self._parent_ooms = self._parent_ooms, OomCounter(self._warden.all_jobs)
+            if spent:
+                spent.close()
+        return OomWatch(memory, self._parent_ooms)
 
     def _start(self, start: Start, now: float) -> None:
         cgroup = self._parent.child(f"{start.name}_{next(self._numbers)}")
         memory, mark, oom = cgroup.folders.get("memory"), make_mark(self._tag, start.serial), None
-        faults: list[Fault] = []
+        score, faults = oom_score(start.limits, self._memory_and_swap), list[Fault]()
+        child: Child | Failed
         try:
             cgroup.make()
             faults = apply(cgroup.folders, start.limits)
-            oom = OomWatch(memory, self._parent_ooms) if memory else None
+            oom = self._watch_ooms(memory) if memory else None
         except OSError as error:
-            child: Child | Failed = Failed(start.serial, "cgroup", error.errno or 0)
+            child = Failed(start.serial, "cgroup", error.errno or 0)
         else:
             if faults:
                 self._report(Unenforced([fault.reason for fault in faults]))
-            is_refused = faults and self._is_strict
-            score = oom_score(start.limits, self._memory_and_swap)
-            child = (
-                Failed(start.serial, "limits", 0)
-                if is_refused
-                else spawn(start, mark, score, cgroup.entrances)
-            )
+            if faults and self._is_strict:
+                child = Failed(start.serial, "limits", 0)
+            else:
+                child = spawn(start, mark, score, cgroup.entrances)
         if isinstance(child, Failed):
             self._report(child)
             if oom:
                 oom.close()
             cgroup.remove()
             return
-        job = Job(start, child.pid, mark, cgroup, oom, {fault.limit for fault in faults}, now)
+        job = Job(
+            start, child.pid, mark, score, cgroup, oom, {fault.limit for fault in faults}, now
+        )
         self._by_pid[job.pid] = self._by_serial[job.serial] = job
         self._warden.admit(job, now)
         if child.outcome is None:

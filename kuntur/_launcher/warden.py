@@ -63,8 +63,8 @@ class Warden:
         job.sampled = now
         if excess := job.account.sample() or job.excess:
             self._kill(job, excess, now)
-        elif job.account.overdraft:
-            job.mark_out()
+        else:
+            job.mark_out(job.account.overdraft > 0)
 
     def _kill(self, job: Job, excess: Excess, now: float) -> None:
         self.expect_death(job, now)

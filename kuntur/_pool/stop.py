@@ -27,9 +27,10 @@ def stop_pool(pool: PoolDirectory) -> bool:
     stopped = [_stop(pool, "master", patience)]
     stopped += [_stop(pool, daemon, _PROMPT_SECONDS) for daemon in reversed(daemons)]
     for daemon in daemons:
-        if stuck := remove_recorded(pool.run / f"{daemon}.cgroups"):
+        tag = tag_for(pool.path, daemon)
+        if stuck := remove_recorded(pool.run / f"{daemon}.cgroups", tag):
             raise _unkillable([pid for each in stuck[0].with_descendants() for pid in each.pids()])
-        if survivors := sweep(tag_for(pool.path, daemon)):
+        if survivors := sweep(tag):
             raise _unkillable(survivors)
     with suppress(OSError):
         pool.master_pid.unlink()

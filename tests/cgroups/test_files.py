@@ -84,6 +84,7 @@ def test_what_a_version_lacks_has_a_stand_in_or_is_reported(
         ("1G", "max", False),
         (MB + 5, str(MB), True),
         ("0,1", "0-1", True),
+        (",", "", False),
     ],
 )
 def test_a_value_is_read_back(value, shown, is_taken):

@@ -147,6 +147,23 @@ def test_an_innocent_job_loses_no_retry_and_climbs_no_rung():
     assert job.status is JobStatus.COMPLETED
 
 
+def test_a_job_that_is_killed_again_and_again_waits_longer_and_is_never_held():
+    bench, rests = Bench(), []
+    [job], startd = bench.submit(), Startd(bench)
+    for seconds in [1] * 12 + [400, 1]:
+        killed = {
+            "interruption": "short",
+            "by_accident": True,
+            "usage": Usage(wall_seconds=seconds),
+        }
+        startd.report(ended=Ended(attempt=startd.run(job), **killed))
+        rests.append(job.rest)
+        while not job.is_runnable:
+            assert job.status is JobStatus.IDLE
+            bench.lifecycle.pass_a_second()
+    assert rests == [0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300, 0, 0]
+
+
 @pytest.mark.parametrize(("formula", "asked"), [(DEFAULT_REQUEST, 128), ("99 + NumJobStarts", 99)])
 def test_the_terminate_event_gives_the_request_that_the_run_had(formula, asked):
     bench = Bench()
