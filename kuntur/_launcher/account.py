@@ -54,6 +54,8 @@ class Account:
     def sample(self) -> Excess | None:
         limits = self.limits
         pids = self._pids() if self._polls_processes or not self._memory else []
+        # First, so that it shows any growth which the figures below miss.
+        kernels_peak = peak_with_cache(self._memory) if self._memory and limits.may_overdraw else 0
         self._note(memory_use(self._memory) if self._memory else self._measure(pids))
         self._peak_processes = max(self._peak_processes, len(pids))
         if (
@@ -64,7 +66,9 @@ class Account:
             return Excess.OWN_MEMORY
         if self._polls_processes and limits.processes is not None and len(pids) > limits.processes:
             return Excess.PROCESSES
-        return self._killed_by_kernel(None)
+        if not (excess := self._killed_by_kernel(None)):
+            self._before_kill = self.overdraft, kernels_peak
+        return excess
 
     def close(self, largest_process: int, cpu: tuple[float, float]) -> Excess | None:
         """Take the last figures. `largest_process` and `cpu` are what waiting for the job gave."""
@@ -93,8 +97,6 @@ class Account:
             case Oom.AT_OUTER_LIMIT:
                 self._note_spike(largest_process)
                 return Excess.OVER_REQUEST if self._was_over_request() else Excess.SHORTAGE
-        if self._memory and self.limits.may_overdraw:
-            self._before_kill = self.overdraft, peak_with_cache(self._memory)
         return None
 
     def _was_over_request(self) -> bool:

@@ -40,7 +40,7 @@ class Job:
         self.lapsed = False
         self.excess: Excess | None = None
         self._oom_score = oom_score
-        self._is_marked_out = False
+        self._marked_out = set[int]()
 
     def pids(self) -> list[int]:
         if self.cgroup:
@@ -76,11 +76,14 @@ class Job:
 
     def mark_out(self, is_over: bool) -> None:
         """Should the kernel choose before we do, let it choose this job, however it is split up."""
-        if is_over != self._is_marked_out:
-            self._is_marked_out, score = is_over, HIGHEST_OOM_SCORE if is_over else self._oom_score
-            for pid in self.pids():
-                with suppress(OSError):
-                    write(f"/proc/{pid}/oom_score_adj", score)
+        if not (is_over or self._marked_out):
+            return
+        # A process that was being born at the last call has missed it.
+        pids, score = set(self.pids()), HIGHEST_OOM_SCORE if is_over else self._oom_score
+        for pid in pids - self._marked_out if is_over else pids:
+            with suppress(OSError):
+                write(f"/proc/{pid}/oom_score_adj", score)
+        self._marked_out = pids if is_over else set()
 
     def _signal_all(self, number: int) -> None:
         """Again and again, until no process has been born meanwhile."""
