@@ -17,7 +17,7 @@ unexport PYTHONDONTWRITEBYTECODE
 help:
 	@echo 'make demo       install into $(VENV) and run the example sweep'
 	@echo 'make test       run the tests; ARGS="..." goes to pytest'
-	@echo 'make test-real  run the tests that need root, HTCondor, workflow tools or a package index'
+	@echo 'make test-real  run the tests that need root, QEMU, HTCondor, workflow tools or a package index'
 	@echo 'make lint       check style, types, imports and generated code'
 	@echo 'make bench      measure Kuntur beside HTCondor; ARGS=--help lists the options'
 	@echo 'make churn      measure the work that each loses when nodes come and go'

@@ -36,7 +36,8 @@ def run_in_guest(kind, *command, seconds=900):
         "V2_GUEST_MEM": "1280",
         "V2_GUEST_TIMEOUT": str(seconds),
     }
-    done = subprocess.run(
+    lines = []
+    with subprocess.Popen(
         [ROOT / "benchmarks/peer/v2-guest", *_OPTIONS[kind], *command],
         cwd=ROOT,
         env=environment,
@@ -45,17 +46,19 @@ def run_in_guest(kind, *command, seconds=900):
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
-    )
-    print(done.stdout)  # pytest shows it if the test fails, or with -s.
-    assert done.returncode == 0, f"the {kind} guest ended with {done.returncode}; see its output"
-    return done.stdout
+    ) as guest:
+        for line in guest.stdout:
+            print(line, end="", flush=True)  # pytest shows it if the test fails, or with -s.
+            lines.append(line)
+    assert guest.returncode == 0, f"the {kind} guest ended with {guest.returncode}; see its output"
+    return "".join(lines)
 
 
 def pytest_in_guest(kind, *selection, under=(), seconds=900):
     """Run `real` tests, without pytest's plugins. `under` is a command such as `systemd-run`."""
     # The conftest.py above would import Hypothesis, which is slow.
     options = ["-m", "real", "--confcutdir=tests/integration", "-p", "no:cacheprovider"]
-    options += ["-v", "--tb=short", "--durations=0", "-W", "ignore::pytest.PytestConfigWarning"]
+    options += ["-v", "--tb=short", "--durations=5", "-W", "ignore::pytest.PytestConfigWarning"]
     options += ["-o", "markers=real\ntimeout"]
     command = [*under, sys.executable, "-m", "pytest", *options, *selection]
     output = run_in_guest(kind, *command, seconds=seconds)

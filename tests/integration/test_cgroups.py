@@ -81,6 +81,10 @@ def oom_score(pid):
     return int(Path(f"/proc/{pid}/oom_score_adj").read_text())
 
 
+def memory_limit(folder):
+    return folder / ("memory.max" if (folder / "memory.max").exists() else "memory.limit_in_bytes")
+
+
 def is_frozen(pid):
     folder = cgroup_of(pid, "freezer")
     if (folder / "freezer.state").exists():
@@ -227,9 +231,8 @@ def test_a_job_of_another_user_cannot_leave_its_cgroup_or_raise_its_limit(pool, 
     """
     job = jobs.start(script).ready()
     memory = cgroup_of(job.pid, "memory")
-    limit = "memory.max" if (memory / "memory.max").exists() else "memory.limit_in_bytes"
     attempts = [f"0 {top}/daemons/cgroup.procs" for top in trees(pool)]
-    attempts += [f"1G {memory}/{limit}", f"1G {memory.parent}/{limit}"]
+    attempts += [f"1G {memory_limit(folder)}" for folder in (memory, memory.parent)]
     attempts += [f"300 {cgroup_of(job.pid, 'pids')}/pids.max"]
     (job.folder / "attempts").write_text("".join(f"{each}\n" for each in attempts))
     before = Path(f"/proc/{job.pid}/cgroup").read_text()
@@ -281,7 +284,8 @@ def test_at_the_limit_of_all_jobs_the_one_over_its_request_goes(pool, jobs):
 def test_only_the_greatest_borrower_gives_way_to_a_job_within_its_request(jobs):
     greater = jobs.start("keep 220", request_memory=128).ready()
     lesser = jobs.start("keep 135", request_memory=128).ready()
-    newcomer = jobs.start("keep 110", request_memory=128)
+    # This stops short of the limit, so the kernel has no part in it.
+    newcomer = jobs.start("keep 60", request_memory=128)
     assert "over its soft memory limit of 128 MB" in memory_hold(greater)
     newcomer.ready()
     jobs.open_gate()
