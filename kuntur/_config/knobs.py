@@ -217,11 +217,11 @@ class StartdSettings(DaemonSettings):
         "min({$(DETECTED_MEMORY) / 2, max({384, $(DETECTED_MEMORY) / 20}), 4096})",
         "What `ALL_JOBS_MEMORY_LIMIT` leaves by default for the daemons and the system, in MB.",
     )
-    memory: Count = knob("($(ALL_JOBS_MEMORY_LIMIT))", "The memory to offer, in MB.")
     all_jobs_memory_limit: Count = knob(
         "$(DETECTED_MEMORY) - ($(RESERVED_MEMORY))",
         "The most that this startd's jobs may use together, in MB.",
     )
+    memory: Count = knob("($(ALL_JOBS_MEMORY_LIMIT))", "The memory to offer, in MB.")
     reserved_disk: Amount = knob("0", "Free space under `EXECUTE` that is not offered, in MB.")
     startd_attrs: Names = knob(
         "", "Other knobs to publish as attributes of each slot.", lists=["{}"]
