@@ -121,7 +121,7 @@ def _fix(patient: Patient, base: str | None, name: str, reason: str) -> str:
         return "name a cgroup that is delegated to this user, or remove BASE_CGROUP"
     if "not handed down" in reason:
         if "/user@" in reason:
-            return "install user@.service.d/50-kuntur.conf (docs/systemd.md), and log in afresh"
+            return "install user@.service.d/20-kuntur.conf (docs/systemd.md), and log in afresh"
         if systemd.is_running(root):
             return "give the unit Delegate=yes, and its slices no DisableControllers="
         return "add each to cgroup.subtree_control in the cgroups above that one"

@@ -37,18 +37,19 @@ def start_pool(
             start_new_session=True,
         )
         try:
-            deadline = time.monotonic() + _START_SECONDS
+            began = time.monotonic()
             while not _is_ready(pool, master.pid):
                 if master.poll() is not None:
                     complaints.seek(0)
                     last_words = complaints.read().decode(errors="replace").strip()
                     raise KunturError(last_words or "the master stopped as it started")
-                if time.monotonic() > deadline:
+                if (waited := time.monotonic() - began) > _START_SECONDS:
                     raise KunturError(
                         f"the pool is not ready after {_START_SECONDS} s",
                         remedy="see the logs in its folder",
                     )
-                time.sleep(0.02)
+                # On a slow machine, asking so often would take a core from the daemons.
+                time.sleep(max(0.02, waited / 50))
         except BaseException:
             master.terminate()
             master.wait()

@@ -114,6 +114,8 @@ def _systemd_run(description: str, environ: Mapping[str, str], root: str) -> lis
         words.append("--user")
     words += ["--scope", "--quiet", "--collect", "--no-ask-password"]
     words += [f"--unit=kuntur-{os.urandom(4).hex()}", f"--description={description}"]
+    # Else a logout sends SIGTERM to the jobs too, and a job that dies of it is taken to have ended.
+    words.append("--property=KillMode=mixed")
     # Delegation implies OOMPolicy=continue, which older versions refuse to be told of a scope.
     return [*words, "--property=Delegate=yes", "--property=TasksMax=infinity", "--"]
 

@@ -80,7 +80,7 @@ def test_a_login_is_judged_by_the_scope_that_its_pool_would_get(machine):
     how, lack = cgroups.controllers(machine.patient(uid=1000, scope_obstacle=None))
     assert how.text.startswith("in a delegated scope, a pool would hold jobs by cgroup v2")
     assert lack.text.startswith("no cgroup for cpu: it is not handed down")
-    assert "user@.service.d/50-kuntur.conf" in lack.fix
+    assert "user@.service.d/20-kuntur.conf" in lack.fix
     [for_root] = cgroups.controllers(machine.patient(uid=0, scope_obstacle=None))
     assert "cpu (v2)" in for_root.text
 
