@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from kuntur._cgroups.folders import BUILT_INTO_V2, Folder, Hierarchy, hierarchies
@@ -64,8 +65,21 @@ def is_delegated(folder: Folder, root: str = "") -> bool:
     above = Folder(os.path.dirname(folder.path), 2)
     if not folder.path.endswith((".service", ".scope", ".slice")):
         return above.has("cgroup.procs") and is_delegated(above, root)
+    if f"/user@{os.geteuid()}.service/" in folder.path:
+        return _users_manager_delegates(os.path.basename(folder.path))
     # Before it had those marks, systemd showed delegation to a user only by the folder's owner.
     return os.stat(folder.path).st_uid == os.geteuid() != os.stat(above.path).st_uid
+
+
+@cache
+def _users_manager_delegates(unit: str) -> bool:
+    """In systemd 252 it leaves no mark, and all its cgroups are the user's, so it must be asked."""
+    import subprocess
+
+    question = ["systemctl", "--user", "show", "--property=Delegate", "--", unit]
+    with suppress(OSError, subprocess.TimeoutExpired):
+        return b"Delegate=yes" in subprocess.run(question, capture_output=True, timeout=10).stdout
+    return False
 
 
 def _home(own: Folder) -> Folder:
