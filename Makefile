@@ -7,17 +7,19 @@ IN_VENV := PATH="$$PWD/$(BIN):$$PATH"
 # pip applies the variables, but not --constraint, to the tools that build the project.
 INSTALL := -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PINNED := PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt
+GUESTS := tests/integration/test_cgroups_guests.py tests/integration/test_systemd.py
 
 # With no cached bytecode, each daemon and command would compile its modules at every start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help demo test test-real lint bench churn clean
+.PHONY: help demo test test-real test-guests lint bench churn clean
 .NOTPARALLEL:
 
 help:
 	@echo 'make demo       install into $(VENV) and run the example sweep'
 	@echo 'make test       run the tests; ARGS="..." goes to pytest'
-	@echo 'make test-real  run the tests that need root, QEMU, HTCondor, workflow tools or a package index'
+	@echo 'make test-real  run the tests that need root, HTCondor, workflow tools or a package index'
+	@echo 'make test-guests  run the tests of cgroup v2, swap and systemd, in emulated machines'
 	@echo 'make lint       check style, types, imports and generated code'
 	@echo 'make bench      measure Kuntur beside HTCondor; ARGS=--help lists the options'
 	@echo 'make churn      measure the work that each loses when nodes come and go'
@@ -33,7 +35,11 @@ test: $(VENV)/has-test
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
 
 test-real: $(VENV)/has-dev
-	$(BIN)/python -m pytest -m real $(ARGS)
+	$(BIN)/python -m pytest -m real $(GUESTS:%=--ignore %) $(ARGS)
+
+# Each keeps little more than one core busy, so two run side by side, but beside nothing else.
+test-guests: $(VENV)/has-dev
+	$(BIN)/python -m pytest -m real --numprocesses 2 --dist loadfile $(GUESTS) $(ARGS)
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check

@@ -18,7 +18,7 @@ _OPTIONS = {"v2": [], "systemd": ["--systemd"], "v1": ["--v1"]}
 _PATIENCE = 3
 
 
-def run_in_guest(kind, *command, seconds=900):
+def run_in_guest(kind, *command, seconds=1100):
     """Return its output, with its errors mixed in. `kind` is "v2", "systemd" (also v2) or "v1"."""
     # Compiling is slow there, and would be done again at every boot.
     compileall.compile_dir(ROOT / "kuntur", quiet=1)
