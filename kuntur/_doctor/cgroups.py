@@ -36,15 +36,17 @@ def controllers(patient: Patient) -> Iterator[Finding]:
     if not base:
         fix = "remove that line, to have limits that the kernel enforces"
         yield (problem if settings.require_cgroups else advice)(f"{at}BASE_CGROUP is empty", fix)
-    alike: dict[tuple[str, str], list[str]] = {}
+    by_fix: dict[str, dict[str, str]] = {}
     for name, reason in found.lacks.items():
         diagnosis = _of_kernel(patient, name)
         if not diagnosis and obstacle:
             diagnosis = f"{reason}, and {obstacle.cause}", obstacle.remedy
-        alike.setdefault(diagnosis or (reason, _fix(patient, base, name, reason)), []).append(name)
-    for (reason, fix), names in alike.items():
-        text = f"no cgroup for {', '.join(names)}: {reason}"
-        if settings.require_cgroups and {*names} & {*ESSENTIAL_CONTROLLERS}:
+        reason, fix = diagnosis or (reason, _fix(patient, base, name, reason))
+        by_fix.setdefault(fix, {})[name] = reason
+    for fix, reasons in by_fix.items():
+        first, *others = dict.fromkeys(reasons.values())
+        text = f"no cgroup for {', '.join(reasons)}: {first}{', and so on' if others else ''}"
+        if settings.require_cgroups and {*reasons} & {*ESSENTIAL_CONTROLLERS}:
             yield problem(f"{config.place('REQUIRE_CGROUPS')}: cgroups are required; {text}", fix)
         elif place:
             yield problem(f"{at}BASE_CGROUP = {base} gives {text}", fix)

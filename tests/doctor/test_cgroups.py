@@ -97,12 +97,13 @@ def test_a_running_startd_is_believed_over_this_commands_own_cgroup(machine):
     slot = Ad.of(
         Enforcement="polling",
         CgroupControllers="pids:v1",
-        EnforcementFaults="no cgroup for memory, cpu: this user may not write in /x; "
+        EnforcementFaults="no cgroup for memory: this user may not write in /x; "
+        "no cgroup for cpu: this user may not write in /y; "
         "the kernel refuses pids.max = 1; as it may",
     )
     how, lack, fault = cgroups.controllers(machine.patient(uid=1000, slot=slot))
     assert how.text == "the running startd holds jobs by polling, with pids (v1)"
-    assert lack.text == "no cgroup for memory, cpu: this user may not write in /x"
+    assert lack.text == "no cgroup for memory, cpu: this user may not write in /x, and so on"
     assert "add systemd.unified_cgroup_hierarchy=1 to" in lack.fix
     assert fault[:2] == (
         "problem",
