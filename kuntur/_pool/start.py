@@ -16,7 +16,7 @@ from kuntur._pool.setup import prepare_pool
 from kuntur._pool.stop import stop_pool
 from kuntur._pool.systemd import scope_prefix
 
-_START_SECONDS = 120
+_START_SECONDS = 300
 
 
 def start_pool(
