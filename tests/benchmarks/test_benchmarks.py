@@ -58,6 +58,7 @@ def test_failed_work_gives_no_figure():
             pool.time_jobs(pool.new_folder(), "executable = missing", 1)
 
 
+@pytest.mark.real
 def test_without_htcondor_kuntur_is_measured_alone(tmp_path, monkeypatch):
     monkeypatch.setenv("HTCONDOR_PEER_ROOT", str(tmp_path / "nothing"))
     options = ["--rounds", "1", "--scale", "0.01", "--json", tmp_path / "out.json"]

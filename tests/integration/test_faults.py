@@ -101,6 +101,7 @@ def test_a_job_dies_with_its_startd_or_launcher_and_runs_again(pool, tmp_path, v
     wait_for(lambda: not list((pool.path / "execute").iterdir()), "the sandboxes to go")
 
 
+@pytest.mark.real
 def test_a_frozen_startds_job_is_dead_before_it_is_requeued(pool, tmp_path):
     cluster, pid = start_waiter(pool, tmp_path, "job_lease_duration = 10")
     startd = pool.pid("startd")
@@ -116,6 +117,7 @@ def test_a_frozen_startds_job_is_dead_before_it_is_requeued(pool, tmp_path):
     assert (job.integer("NumJobStarts"), job.integer("ExitCode", -1)) == (2, 0)
 
 
+@pytest.mark.real
 def test_the_master_replaces_a_daemon_that_stops_answering(new_pool):
     pool = new_pool("DAEMON_LIST = MASTER NEGOTIATOR\nNOT_RESPONDING_TIMEOUT = 8")
     frozen = pool.pid("negotiator")
