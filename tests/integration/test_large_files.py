@@ -6,7 +6,7 @@ import os
 import psutil
 import pytest
 
-from tests.integration.pools import write_script
+from tests.integration.pools import wait_for, write_script
 
 
 def peak_kb(process):
@@ -35,7 +35,9 @@ def test_a_large_file_goes_in_and_out_with_no_daemon_growing(new_pool, tmp_path,
         "executable = job.sh\nshould_transfer_files = YES\ntransfer_input_files = in\nqueue"
     )
     try:
-        pool.finished(pool.submit(tmp_path, description))
+        cluster = pool.submit(tmp_path, description)
+        wait_for((tmp_path / "out").exists, "the output", seconds=240)
+        pool.finished(cluster)
         assert digest(tmp_path / "out") == digest(tmp_path / "in")
     finally:
         for name in ("in", "out"):
