@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from kuntur._cgroups.folders import Folder, Folders, read
 
+# v1 shows no limit as a number, and it is above this.
+UNLIMITED = 1 << 60
 _CPU_PERIOD = 100_000
 _WEIGHT_PER_CORE = 100
 _MOST_WEIGHT = 10_000
@@ -30,6 +32,10 @@ class Limits(NamedTuple):
     processes: int | None = None
     # Any other files, with what to write in them.
     files: Mapping[str, str] = {}
+
+    @property
+    def allowed_swap(self) -> int | None:
+        return 0 if self.swappiness == 0 else self.swap
 
     @property
     def may_overdraw(self) -> bool:
@@ -106,7 +112,7 @@ def _settings(folders: Folders, limits: Limits) -> Iterator[_Setting | Fault]:
 def _memory_v2(memory: Folder, limits: Limits) -> Iterator[_Setting | Fault]:
     if limits.protected_memory is not None:
         yield _Setting("protected_memory", memory, "memory.low", limits.protected_memory)
-    swap = 0 if limits.swappiness == 0 else limits.swap
+    swap = limits.allowed_swap
     if swap is not None and (memory.has("memory.swap.max") or has_swap()):
         yield _Setting("swap", memory, "memory.swap.max", swap)
     if limits.swappiness:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from kuntur._cgroups.cgroup import Cgroup, destroy, make_folder, remove_tree
 from kuntur._cgroups.folders import BUILT_INTO_V2, Folder, Folders
-from kuntur._cgroups.limits import memory_limit_file
+from kuntur._cgroups.limits import UNLIMITED, memory_limit_file
 from kuntur._cgroups.memory import OomCounter
 from kuntur._cgroups.survey import DAEMONS, OTHERS, PREFIX, Site, Survey
 from kuntur._files import replace_file
@@ -23,7 +23,6 @@ from kuntur._files import replace_file
 _JOBS = "jobs"
 _KILL_SECONDS = 10.0
 _TRIES = 5
-_UNLIMITED = 1 << 60
 
 
 class Tree:
@@ -65,7 +64,7 @@ class Tree:
         sites = (site for site in self._sites if "memory" in site.controllers)
         above = (folder for site in sites for folder in site.hierarchy.ancestry(site.base))
         limits = ((folder, folder.number(memory_limit_file(folder))) for folder in above)
-        return [(folder, limit) for folder, limit in limits if limit and limit < _UNLIMITED]
+        return [(folder, limit) for folder, limit in limits if limit and limit < UNLIMITED]
 
     def leave(self) -> None:
         """On v2 the daemons cannot go back, and their leaf stays until they have all exited."""

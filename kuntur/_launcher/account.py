@@ -42,7 +42,7 @@ class Account:
 
     @property
     def swap_left(self) -> int | None:
-        allowed = 0 if self.limits.swappiness == 0 else self.limits.swap
+        allowed = self.limits.allowed_swap
         return None if allowed is None else max(0, allowed - self.now.swap)
 
     @property

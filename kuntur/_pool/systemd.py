@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from kuntur._cgroups.folders import Folder, Hierarchy, hierarchies, read
+from kuntur._cgroups.limits import UNLIMITED
 from kuntur._cgroups.survey import is_delegated
 from kuntur._config.knobs import MasterSettings, StartdSettings
 from kuntur._config.values import fill
@@ -22,7 +23,6 @@ from kuntur._text import printable
 
 _ANSWER_SECONDS = 10
 _LIMIT_FILES = ("memory.max", "memory.high", "memory.limit_in_bytes", "cpu.max", "cpu.cfs_quota_us")
-_UNLIMITED = 1 << 60
 # A user's scope is made beneath these, so their limits still hold there.
 _USERS_OWN = re.compile(r"user(-\d+)?\.slice|user@\d+\.service")
 
@@ -128,7 +128,7 @@ def _limited(hierarchy: Hierarchy) -> Folder | None:
         ):
             break
         limits = (folder.read(name).strip().partition(" ")[0] for name in _LIMIT_FILES)
-        if any(limit.isdecimal() and int(limit) < _UNLIMITED for limit in limits):
+        if any(limit.isdecimal() and int(limit) < UNLIMITED for limit in limits):
             return folder
     return None
 
