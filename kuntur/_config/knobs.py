@@ -5,11 +5,13 @@ from typing import Literal
 
 from kuntur._config.kinds import (
     Amount,
+    Arguments,
     Bytes,
     CgroupPath,
     Count,
     Daemons,
     Duration,
+    Environment,
     Expression,
     Factor,
     File,
@@ -18,6 +20,7 @@ from kuntur._config.kinds import (
     Name,
     Names,
     Port,
+    Program,
     Seconds,
     knob,
 )
@@ -103,9 +106,11 @@ class NegotiatorSettings(DaemonSettings):
     )
     nice_user_prio_factor: Factor = knob("1e10", "The factor of jobs that set `nice_user`.")
     negotiator_pre_job_rank: Expression | None = knob(
-        "(10000000 * My.Rank) + (1000000 * (RemoteOwner =?= UNDEFINED)) - (100000 * Cpus) - Memory",
+        "(10000000 * My.Rank) + (1000000 * (RemoteOwner =?= UNDEFINED)) + "
+        "((My.BackfillDisplacedSlack - 1000000000) ?: (0 - (100000 * Cpus) - Memory))",
         "Orders the slots (`MY`) for a job, highest first, before the job's own `Rank` does. The "
-        "default fills the smallest slot that fits. Here, empty means no order.",
+        "default fills the smallest slot that fits without displacing backfill, or else displaces "
+        "what has most slack. Here, empty means no order.",
     )
     negotiator_post_job_rank: Expression | None = knob(
         "(RemoteOwner =?= UNDEFINED) * (ifThenElse(isUndefined(KFlops), 1000, KFlops) - SlotID)",
@@ -313,6 +318,25 @@ class StartdSettings(DaemonSettings):
     want_vacate: Expression = knob("True", "Whether an evicted job gets its soft signal first.")
     machinemaxvacatetime: Expression = knob("600", "Seconds between the soft signal and the kill.")
     kill: Expression = knob("False", "Whether to kill a vacating job before that time is up.")
+    enable_backfill: bool = knob("false", "Whether what no job has claimed may be lent to BOINC.")
+    backfill_system: Literal["BOINC"] = knob("BOINC", "What it is lent to. There is only one.")
+    start_backfill: Expression = knob("False", "Whether an unclaimed slot begins to lend.")
+    evict_backfill: Expression = knob("False", "Whether it stops, as it also does on `IS_OWNER`.")
+    boinc_executable: Program | None = knob("", "The client. If empty, `boinc` on the `PATH`.")
+    boinc_initialdir: Folder = knob(
+        "$(LOCAL_DIR)/boinc", "Its data folder, which belongs to the user that it runs as."
+    )
+    boinc_owner: Name | None = knob(
+        "", "That user, if the startd is root. If empty, the folder's owner. It is never root."
+    )
+    boinc_universe: Literal["vanilla"] = knob("vanilla", "How it is run. There is only one way.")
+    boinc_arguments: Arguments | None = knob("", "Further options for it.")
+    boinc_environment: Environment | None = knob("", "Its variables, besides `PATH` and `HOME`.")
+    boinc_output: str = knob("", "Its log. If empty, `stdoutdae.txt` in its folder.")
+    boinc_error: str = knob("", "Its standard error. If empty, `stderrdae.txt` there.")
+    boinc_not_responding_timeout: Seconds = knob(
+        "60", "A client that takes this long to answer is killed and restarted."
+    )
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
+from kuntur._config.backfill import backfill_doubts
 from kuntur._config.catalog import SETTINGS_CLASSES, subsystem_of
 from kuntur._config.cgroups import check_limits
 from kuntur._config.config import Config
@@ -55,6 +56,7 @@ def _doubts(settings: object, config: Config) -> Iterator[KunturError]:
     if isinstance(settings, StartdSettings):
         yield from check_slots(config, settings.num_cpus, settings.memory)
         yield from check_limits(settings, config)
+        yield from backfill_doubts(settings, config)
     if isinstance(settings, NegotiatorSettings):
         yield from stranded_groups(config)
     for knob, (name, *_) in _listed(settings):

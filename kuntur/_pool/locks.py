@@ -38,8 +38,12 @@ def running_pid(pool: PoolDirectory, daemon: str) -> int | None:
     except OSError:
         return None
     try:
-        holder = fcntl.fcntl(lock, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
+        return lock_holder(lock)
     finally:
         os.close(lock)
+
+
+def lock_holder(lock: int) -> int | None:
+    holder = fcntl.fcntl(lock, fcntl.F_GETLK, _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, 0, 0, 0))
     kind, *_, pid = _FLOCK.unpack(holder)
     return None if kind == fcntl.F_UNLCK else int(pid)
