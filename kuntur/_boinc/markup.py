@@ -11,6 +11,8 @@ from kuntur._errors import KunturError
 MAX_BYTES = 16 << 20
 _MAX_DEPTH = 32
 _MAX_ELEMENTS = 500_000
+_MAX_SIGNS = 500_000
+_FEED_CHARACTERS = 1 << 19
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # BOINC leaves the & of a URL as it is. The first branch steps over literal text.
 _BARE_AMPERSAND = re.compile(
@@ -47,10 +49,14 @@ def parse(source: bytes | str, root: str) -> Element:
     if len(source) > MAX_BYTES:
         raise Malformed(f"is over {MAX_BYTES >> 20} MB")
     source = source if isinstance(source, str) else source.decode(errors="replace")
+    if source.count("&") + source.count("=") > _MAX_SIGNS:  # each costs far more than its byte
+        raise Malformed(f"has over {_MAX_SIGNS:,} entities or attributes")
     source = _BARE_AMPERSAND.sub(lambda found: found[1] or "&amp;", _legal(source).strip())
-    parser = XMLParser(target=_BoundedBuilder(insert_comments=True))
+    parser = XMLParser(target=_BoundedBuilder())
     try:
-        parser.feed(source)
+        # Expat reads all that it was fed, even after the builder has raised.
+        for start in range(0, len(source), _FEED_CHARACTERS):
+            parser.feed(source[start : start + _FEED_CHARACTERS])
         tree: Element = parser.close()
     except ParseError as error:
         raise Malformed(f"is not XML ({error})") from None
