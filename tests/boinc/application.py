@@ -78,7 +78,8 @@ def compute(records, seconds, checkpoint_every, burns, child):
     record = f"{records}/{time.monotonic_ns():020}.run"
     run = {"pid": os.getpid(), "child": child, "resumed_from": done, "suspended": False}
     while True:
-        write(record, json.dumps(run | {"progress": done, "cpu_seconds": time.process_time()}))
+        run |= {"progress": done, "checkpoint": saved, "cpu_seconds": time.process_time()}
+        write(record, json.dumps(run))
         if done >= seconds:
             return True
         if run["suspended"]:

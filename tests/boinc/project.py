@@ -34,6 +34,7 @@ class Run(NamedTuple):
     child: int
     resumed_from: float
     progress: float
+    checkpoint: float
     cpu_seconds: float
     suspended: bool
 
