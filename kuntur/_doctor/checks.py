@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from kuntur._doctor import cgroups, clocks, config, daemons, disk, keys, memory
+from kuntur._doctor import backfill, cgroups, clocks, config, daemons, disk, keys, memory
 from kuntur._doctor.findings import Finding, described, problem
 from kuntur._doctor.patient import Patient
 from kuntur._errors import KunturError
@@ -17,6 +17,7 @@ CHECKS: dict[str, list[Check]] = {
     "clocks": [clocks.synchronised, clocks.set_back, clocks.skew],
     "daemons": [daemons.doors, daemons.calls, daemons.logout],
     "disk": [disk.folders],
+    "backfill": [backfill.client],
 }
 
 

@@ -28,6 +28,7 @@ from kuntur._rpc.channels import Credentials, blocking_channel
 from kuntur._rpc.identity import Service
 from kuntur._rpc.problems import from_status
 from kuntur.classad._ad import Ad
+from kuntur.classad._values import literal
 
 T = TypeVar("T")
 
@@ -102,6 +103,16 @@ class Patient:
         if not (self.can_query and "startd" in self.doors):
             return None
         return own_slot(self.pool, self.configured(StartdSettings)[0].startd_name)
+
+    @cached_property
+    def slots(self) -> list[Ad]:
+        """What all that startd's slots say of backfill."""
+        if not self.slot:
+            return []
+        name = literal("@" + self.slot.string("Name").partition("@")[2])
+        wanted = ["Name", "BackfillFault", "BackfillClientPid", "BackfillTasks"]
+        constraint = f"substr(Name, -size({name})) == {name}"
+        return list(CollectorClient(self.pool).query("Machine", constraint, wanted))
 
     @cached_property
     def dated_ads(self) -> list[Ad]:

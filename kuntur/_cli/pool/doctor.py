@@ -9,7 +9,7 @@ from kuntur._text import printable
 SYNTAX = Syntax(
     "",
     "Check this machine, and the pool if there is one: settings, cgroups, memory, keys, clocks, "
-    "daemons and disks. Whatever is wrong comes with its fix, and nothing is changed. "
+    "daemons, disks and backfill. Whatever is wrong comes with its fix, and nothing is changed. "
     "The exit status is 1 if there is a problem, and 0 if there is only advice.",
     [DIR],
     ["--dir ~/pool"],
