@@ -54,6 +54,7 @@ GROUPS = {
         Command("vacate", "admin.vacate", "evict the jobs on a machine", "condor_vacate"),
         Command("drain", "admin.drain", "empty a machine, and keep it empty", "condor_drain"),
         Command("retire", "admin.retire", "take a machine out of the pool if it is idle"),
+        Command("backfill", "backfill.command", "lend idle cores to BOINC, and see its tasks"),
     ),
     "Other": (
         Command("version", "version", "show the version", "condor_version"),

@@ -29,6 +29,9 @@ _kuntur() {{
     case $name in
         help) choices="{commands}" ;;
         completion) choices="{shells}" ;;
+        backfill)
+            [[ $COMP_CWORD == 2 ]] && choices="setup status"
+            [[ $choices || $typed == -* ]] || return 0 ;;
         *) [[ $typed == -* ]] || return 0 ;;
     esac
     case $name in

@@ -24,6 +24,12 @@ def main(argv: list[str], prog: str) -> int:
     pool = find_pool(SYNTAX.parse(argv, prog).value("dir"), os.environ)
     if running_pid(pool, "master") is None:
         raise NoPool(pool)
+    reconfigure(pool)
+    print('Sent "Reconfig" command to local master')
+    return 0
+
+
+def reconfigure(pool: PoolDirectory) -> None:
     master = knock(pool, "master", PATIENCE_SECONDS)
     asked_at = time.monotonic()
     os.kill(master["pid"], signal.SIGHUP)
@@ -35,8 +41,6 @@ def main(argv: list[str], prog: str) -> int:
             raise KunturError(answer["config_fault"], remedy="the old settings are still in force")
         notes += answer["config_notes"]
     warn(map(KunturError, dict.fromkeys(notes)))
-    print('Sent "Reconfig" command to local master')
-    return 0
 
 
 def _once_read(pool: PoolDirectory, daemon: str, since: float) -> dict[str, Any]:

@@ -112,6 +112,9 @@ def test_submit_loads_no_heavy_library(tmp_path):
         ("condor_rm 12 -f", ["-forcex"]),
         ("kuntur completion z", ["zsh"]),
         ("kuntur submit a", []),
+        ("kuntur backfill s", ["setup", "status"]),
+        ("kuntur backfill setup --p", ["--project"]),
+        ("kuntur backfill setup --data s", []),
     ],
 )
 def test_bash_completes(words, expected):

@@ -18,7 +18,11 @@ from kuntur.classad._ad import Ad
 
 STATE_ATTRIBUTES = ("Arch", "OpSys", "State", "Activity")
 REST_ATTRIBUTES = ("Name", "Resting", "RestReason", "RestUntil")
+CORE_ATTRIBUTES = ("State", "Cpus", "BackfillCpus", "BackfillFault")
+# A job can have what backfill is using, at once.
+FREE_STATES = ("Unclaimed", "Backfill")
 
+_JOB_STATES = ("Matched", "Claimed", "Preempting")
 _STATE_HEADINGS = (
     *("Total", "Owner", "Claimed", "Unclaimed", "Matched", "Preempting"),
     *(" Drain", "Backfill", "BkIdle"),
@@ -101,6 +105,18 @@ def state_totals(slots: Iterable[Ad], label: Callable[[Ad], str] = platform) -> 
     return totals(counts, _STATE_HEADINGS)
 
 
+def core_totals(slots: Sequence[Ad]) -> Iterator[str]:
+    """Nothing unless backfill is on somewhere, since HTCondor's output has no such line."""
+    if not any("BackfillFault" in slot for slot in slots):
+        return
+    jobs = _sum((slot for slot in slots if slot.string("State") in _JOB_STATES), "Cpus")
+    free = _free(slots, "Cpus")
+    lent = _free(slots, "BackfillCpus")
+    line = f"Cores: {jobs:.0f} in use by jobs, {lent:.0f} by backfill, {free - lent:.0f} idle"
+    withheld = _sum(slots, "Cpus") - jobs - free
+    yield f"\n{line}, {withheld:.0f} drained or with their owners\n" if withheld else f"\n{line}\n"
+
+
 def machine_name(slot: Ad) -> str:
     return slot.string("Machine") or slot.string("Name").rpartition("@")[2]
 
@@ -123,7 +139,7 @@ def _sum(slots: Iterable[Ad], name: str) -> float:
 
 
 def _free(slots: Iterable[Ad], name: str) -> float:
-    return _sum((slot for slot in slots if slot.string("State") == "Unclaimed"), name)
+    return _sum((slot for slot in slots if slot.string("State") in FREE_STATES), name)
 
 
 def _load_per_cpu(slots: Sequence[Ad]) -> str:

@@ -29,7 +29,7 @@ SYNTAX = Syntax(
     "Jobs run in dynamic slots that are carved from it, such as slot1_3.",
     [
         CONSTRAINT,
-        Option("av|ail", "only slots that are unclaimed and have a core free"),
+        Option("av|ail", "only slots that are unclaimed or in backfill, and have a core for a job"),
         Option("cl|aimed r|un", "only claimed slots, with their users"),
         Option("com|pact", "a row for each machine"),
         Option("t|otals", "only the totals"),
@@ -103,7 +103,7 @@ _OWN_TYPES = sorted({*_TYPES.values(), "demand", "wait", "accounting"} - {""})
 # What a word may be. Machine comes last, as an ad need not have one.
 _NAMES = ("Name", 'split(Name, ".")[0]', "Machine", 'split(Machine, ".")[0]')
 _SLOT_FILTERS = {
-    "avail": 'State == "Unclaimed" && Cpus > 0',
+    "avail": f"member(State, {literal(list(slots.FREE_STATES))}) && Cpus > 0",
     "claimed": 'State == "Claimed"',
 }
 
@@ -174,7 +174,9 @@ def table_view(ad_type: str, arguments: Arguments, now: float) -> View:
     columns = slots.CLAIMED_COLUMNS if arguments.has("claimed") else slots.slot_columns(now)
     layout = {
         _SLOT: _Layout(
-            columns, slots.state_totals, (*slots.STATE_ATTRIBUTES, *slots.REST_ATTRIBUTES)
+            columns,
+            slots.state_totals,
+            (*slots.STATE_ATTRIBUTES, *slots.REST_ATTRIBUTES, *slots.CORE_ATTRIBUTES),
         ),
         "scheduler": _Layout(
             daemons.job_count_columns(daemons.SCHEDD_COUNTS), daemons.schedd_totals
@@ -197,16 +199,27 @@ def table_view(ad_type: str, arguments: Arguments, now: float) -> View:
             yield from layout.totals(ads)
         elif only_totals:
             yield from daemons.type_totals(ads)
+        if ad_type == _SLOT and _lists_whole_machines(arguments):
+            yield from slots.core_totals(ads)
         if ad_type == _SLOT and not only_totals:
             yield from slots.rests(ads, now)
 
     return View([*attributes_read(layout.columns), *layout.counted], write)
 
 
+def _lists_whole_machines(arguments: Arguments) -> bool:
+    names_a_slot = any("@" in word for word in arguments.words)
+    return not (names_a_slot or any(map(arguments.has, (*_SLOT_FILTERS, "constraint", "limit"))))
+
+
 def _compact(arguments: Arguments, collector: CollectorClient, found: list[Ad]) -> Iterator[str]:
     """The machines of the slots that were found, each with all of its slots."""
     places = {slots.machine_name(slot): place for place, slot in reversed(list(enumerate(found)))}
-    wanted = [*attributes_read(slots.MACHINE_COLUMNS), *slots.REST_ATTRIBUTES]
+    wanted = [
+        *attributes_read(slots.MACHINE_COLUMNS),
+        *slots.REST_ATTRIBUTES,
+        *slots.CORE_ATTRIBUTES,
+    ]
     every = collector.query(_SLOT, "", wanted)
     theirs = [slot for slot in every if slots.machine_name(slot) in places]
     theirs.sort(key=lambda slot: places[slots.machine_name(slot)])
@@ -216,5 +229,6 @@ def _compact(arguments: Arguments, collector: CollectorClient, found: list[Ad]) 
         machines = slots.machines(theirs)
         yield from spaced(table(slots.MACHINE_COLUMNS, machines, screen_width(arguments)))
     yield from slots.state_totals(theirs, slots.short_platform)
+    yield from slots.core_totals(theirs)
     if not arguments.has("totals"):
         yield from slots.rests(theirs, time.time())

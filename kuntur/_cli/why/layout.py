@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kuntur._analysis.analysis import Analysis, refusal_text
 from kuntur._analysis.machines import Clause
 from kuntur._analysis.words import id_ranges, short
+from kuntur._cli.listing.slots import FREE_STATES
 from kuntur._cli.listing.table import Column, date, table
 from kuntur._cli.messages import counted
 from kuntur._cli.why.answers import Answer
@@ -110,7 +111,7 @@ def fates(analysis: Analysis) -> dict[str, int]:
             counts["AWAY"] += 1
         else:
             fits = all(slot.real(name, amount) >= amount for name, amount in asked.items())
-            counts["FREE" if fits and slot.string("State") == "Unclaimed" else "IN_USE"] += 1
+            counts["FREE" if fits and slot.string("State") in FREE_STATES else "IN_USE"] += 1
     return {fate: counts[fate] for fate in FATES}
 
 

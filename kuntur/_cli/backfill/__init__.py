@@ -1,0 +1,1 @@
+"""`kuntur backfill`: lending idle cores to BOINC."""
