@@ -17,7 +17,7 @@ from kuntur._launcher.messages import Confine, Exited, Start
 
 _JOBS, _ROUNDS = 300, 7
 _LIMITS = Limits(128 << 20, 128 << 20, swap=0, cores=1, processes=4096)
-_TRUE = Start(0, "/bin/true", [], {}, "/", *[os.devnull] * 3, "", 0, False, "true", _LIMITS)
+_TRUE = Start(0, "/bin/true", [], {}, "/", *[os.devnull] * 3, "", 0, False, [], "true", _LIMITS)
 
 
 async def milliseconds(parent: Folders) -> float:

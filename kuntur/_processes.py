@@ -43,8 +43,17 @@ def give_mark(mark: int, pid: int = 0) -> None:
 def mark_of(pid: int) -> int | None:
     try:
         return resource.prlimit(pid, _RLIMIT_LOCKS)[0]
+    except PermissionError:
+        # In a container, even root may not ask that of another user's process.
+        return _listed_mark(pid) if os.geteuid() == 0 else None
     except OSError:
         return None
+
+
+def _listed_mark(pid: int) -> int | None:
+    with suppress(OSError, ValueError, IndexError), open(f"/proc/{pid}/limits") as limits:
+        return int(limits.read().partition("Max file locks")[2].split()[0])
+    return None
 
 
 def adopt_orphans() -> None:

@@ -13,11 +13,11 @@ from typing import Any, Literal
 import structlog
 
 from kuntur._config.knobs import MasterSettings
+from kuntur._daemon.backoff import Backoff
 from kuntur._daemon.life import FOR_GOOD, Daemon
 from kuntur._daemon.waiting import is_set_within
 from kuntur._pool.door import door_path
 from kuntur._text import printable
-from kuntur.daemons.master.backoff import Backoff
 
 log = structlog.get_logger()
 

@@ -13,6 +13,7 @@ from kuntur.classad._matching import reach
 from kuntur.classad._values import plain_value
 
 _CLOSED = ("Owner", "Drained")
+_FREE = ("Unclaimed", "Backfill")
 _CLAIMS_SAMPLED = 20
 
 
@@ -154,7 +155,8 @@ class Slots:
 
     def _index(self, name: str) -> None:
         ad = self._ads.get(name)
-        if ad and ad.string("State") == "Unclaimed" and (left := self.unclaimed(name)).fits_a_job:
+        is_free = ad and ad.string("State") in _FREE and name not in self.closed
+        if ad and is_free and (left := self.unclaimed(name)).fits_a_job:
             if name in self._proposed:
                 ad = Ad((), ad)
                 ad.update(**left)

@@ -11,11 +11,12 @@ from kuntur._job.submitters import submitter_of
 from kuntur._text import printable
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import expression
-from kuntur.daemons.startd.policy import Policy
+from kuntur.daemons.startd.backfill.lending import Lending
+from kuntur.daemons.startd.policy import Decision, Policy
 from kuntur.daemons.startd.rests import Rests
 from kuntur.daemons.startd.slot import Claim, Eviction, Kind, Slot, Tenant, Units
 from kuntur.daemons.startd.slot_ads import Conditions, slot_ad
-from kuntur.daemons.startd.states import TABLE, Effect, Event, State
+from kuntur.daemons.startd.states import LENDING, TABLE, Effect, Event, State
 from kuntur.v1.collector_pb2 import Manner, Match
 
 # For this long after it asked for room, a job is taken to be still waiting.
@@ -51,6 +52,7 @@ class Machine:
         self.drain: Eviction | None = None
         self.shutdown: Eviction | None = None
         self.rests = Rests()
+        self.lending = Lending(slots)
         self.claimed: dict[str, Slot] = {}
         # Runs whose results no schedd has acknowledged. One can outlast its slot's claim.
         self.unsettled_runs = 0
@@ -58,6 +60,8 @@ class Machine:
         self._claimed_cpus = 0
         self._transitions: list[Transition] = []
         self._restated: list[Slot] = []
+        # The partitionable slots that have more or less to lend than when they were reviewed.
+        self._recarved: set[Slot] = set()
         # The demands that a job was spared from, and that have not asked again.
         self._reprieved_from: deque[str] = deque(maxlen=_REPRIEVES_REMEMBERED)
 
@@ -75,7 +79,8 @@ class Machine:
         return not self.claimed and not self.unsettled_runs
 
     def ad(self, slot: Slot) -> Ad:
-        return slot_ad(slot, self.conditions, self._claimed_cpus, self.drain, self.rests)
+        lending = self.lending if self.policy.backfills else None
+        return slot_ad(slot, self.conditions, self._claimed_cpus, self.drain, self.rests, lending)
 
     def take_transitions(self) -> list[Transition]:
         transitions, self._transitions = self._transitions, []
@@ -94,6 +99,8 @@ class Machine:
         if (target.state, Event.MATCH) not in TABLE:
             raise Refusal(f"{target.name} is {target.state}")
         matched = self.ad(target)
+        if target.state is State.BACKFILL_KILLING:
+            self._check_open(matched)
         self._check(matched, job)
         slot = (
             self._carve(target, matched, job, now) if target.kind is Kind.PARTITIONABLE else target
@@ -103,6 +110,8 @@ class Machine:
         )
         self.claimed[match.id] = slot
         self._claimed_cpus += slot.resources["Cpus"]
+        if slot.state in LENDING and self.lending.client.exists:
+            self.lending.on_hold.add(slot)
         self.step(slot, Event.MATCH, f"matched for {slot.claim.submitter}", now)
         return slot
 
@@ -111,8 +120,6 @@ class Machine:
         root = next((root for root in self.roots if root.name == match.slot), None)
         if root is None:
             raise Refusal(f"there is no {match.slot} to make room on")
-        if self.closures:
-            raise Refusal(f"the machine takes no jobs: {self.closures[0].reason}")
         tenants = {slot.name: slot for slot in (root, *root.children.values()) if slot.job}
         victims = {}
         for name, job_id in sorted(match.preemption.victims.items()):
@@ -126,8 +133,7 @@ class Machine:
             raise Refusal("the preemption names no job to evict, or none to make room for")
         leaving = [slot for slot in tenants.values() if slot.job and slot.job.preemption]
         room = root.without([*victims, *leaving])
-        if self.policy.holds("IS_OWNER", ad := self.ad(room)):
-            raise Refusal("the machine is its owner's")
+        self._check_open(ad := self.ad(room))
         self._check(ad, job)
         _units_for(job, ad, room.free_units)
 
@@ -166,8 +172,10 @@ class Machine:
         if slot.job:
             slot.job.evictions.append(wish)
             self.review(slot, now)
-        else:
+        elif slot.claim:
             self.close_claim(slot, wish.reason, now)
+        else:
+            self.step(slot, Event.EVICT_BACKFILL, wish.reason, now)
 
     def rest(self, reason: str, user: str, now: float) -> None:
         """Take no job for a while, unless it is only this user's jobs that fail here."""
@@ -189,6 +197,7 @@ class Machine:
                 return False
         for root, size in changes:
             root.resources = size
+        self.lending.note_change()
         return True
 
     def step(self, slot: Slot, event: Event, reason: str, now: float) -> None:
@@ -200,11 +209,14 @@ class Machine:
         self._drop_stale_preemption(slot, now)
         visited = {slot.state}
         while not _is_dissolved(slot):
-            decision = self.policy.decide(slot, self.ad(slot), self.closures, self.is_empty, now)
+            decision = self._decide(slot, now)
             if decision is None or TABLE[slot.state, decision[0]][0] in visited:
                 break
             self._move(slot, *decision, now)
             visited.add(slot.state)
+        if self.policy.backfills and slot.parent in self._recarved:
+            self._recarved.remove(slot.parent)
+            self.review(slot.parent, now)
         if self.is_empty:
             for root in self.roots:
                 if root.state is State.DRAINING and self.closures:
@@ -222,6 +234,13 @@ class Machine:
                 times.append(self.policy.deadline(slot, self.ad(slot), self.closures, now))
         return min(times, default=inf)
 
+    def _decide(self, slot: Slot, now: float) -> Decision | None:
+        ad, closures, policy = self.ad(slot), self.closures, self.policy
+        if slot in self.lending.on_hold and policy.ends_backfill(ad, closures):
+            self.lending.on_hold.remove(slot)
+        decision = policy.decide(slot, ad, closures, self.is_empty, now)
+        return decision or policy.decide_backfill(slot, ad, closures, self.lending)
+
     def _move(self, slot: Slot, event: Event, reason: str, now: float) -> None:
         if (row := TABLE.get((slot.state, event))) is None:
             return
@@ -231,6 +250,8 @@ class Machine:
         if after.value[0] != before.value[0]:
             slot.entered_state = now
         slot.state, slot.entered_activity = after, now
+        if event not in (Event.ACTIVATE, Event.JOB_ENDS) or after is State.OWNER:
+            self.lending.note_change()
         if claim and event is Event.JOB_ENDS:
             claim.job = None
             if job and job.evictions:
@@ -244,7 +265,9 @@ class Machine:
         self._claimed_cpus -= slot.resources["Cpus"]
         self.empty_since = now
         slot.claim = None
+        self.lending.on_hold.discard(slot)
         if root := slot.parent:
+            self._recarved.add(root)
             del root.children[slot.number]
             root.carved = root.carved.less(slot.resources)
 
@@ -263,6 +286,7 @@ class Machine:
             parent=parent,
         )
         parent.children[number] = slot
+        self._recarved.add(parent)
         parent.carved = parent.carved.plus(slot.resources)
         return slot
 
@@ -288,6 +312,12 @@ class Machine:
                 self._restated.append(slot)
                 if wish.for_demand not in self._reprieved_from:
                     self._reprieved_from.append(wish.for_demand)
+
+    def _check_open(self, root: Ad) -> None:
+        if self.closures:
+            raise Refusal(f"the machine takes no jobs: {self.closures[0].reason}")
+        if self.policy.holds("IS_OWNER", root):
+            raise Refusal("the machine is its owner's")
 
     def _check(self, slot: Ad, job: Ad) -> None:
         if not slot.is_true("WithinResourceLimits", job):

@@ -11,6 +11,7 @@ from kuntur._text import printable
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import stored_expression
 from kuntur.classad._values import ERROR, NUMBERS, UNDEFINED
+from kuntur.daemons.startd.backfill.lending import Lending
 from kuntur.daemons.startd.slot import Eviction, Slot, Tenant
 from kuntur.daemons.startd.states import Event, State
 from kuntur.v1.collector_pb2 import Manner
@@ -38,6 +39,10 @@ _TERMS = {
     "MachineMaxVacateTime": _Term("machinemaxvacatetime", 600),
     "KILL": _Term("kill", False),
 }
+_BACKFILL_TERMS = {
+    "START_BACKFILL": _Term("start_backfill", False),
+    "EVICT_BACKFILL": _Term("evict_backfill", False),
+}
 
 _OF_EVERY_JOB = {
     "owner",
@@ -49,13 +54,16 @@ _OF_EVERY_JOB = {
     "qdate",
     "cmd",
 }
+_OF_TASKS = {"backfillprogress", "backfilldeadline", "backfillslack", "backfilldisplacedslack"}
 
 Decision = tuple[Event, str]
 
 
 class Policy:
     def __init__(self, settings: StartdSettings, complain: Callable[[str], None]) -> None:
-        self.attributes = {name: getattr(settings, term.knob) for name, term in _TERMS.items()}
+        self.backfills = settings.enable_backfill
+        self._terms = _TERMS | _BACKFILL_TERMS if self.backfills else _TERMS
+        self.attributes = {name: getattr(settings, term.knob) for name, term in self._terms.items()}
         self.worklife = settings.claim_worklife
         self.rest_seconds = settings.black_hole_rest
         self._hold_details = settings.want_hold_reason, settings.want_hold_subcode
@@ -66,13 +74,16 @@ class Policy:
         value = slot.evaluate(name, job)
         if type(value) in NUMBERS and value == value:
             return float(value)
-        # An expression that asks about the job has no answer without one, and that is no fault.
-        asks_the_job = job is None and value is UNDEFINED and _asks_the_job(self.attributes[name])
-        if name not in self._complained and not asks_the_job:
+        # One that asks about the job, or about tasks, has no answer without them. That is no fault.
+        text, safe = self.attributes[name], self._terms[name].safe
+        is_moot = value is UNDEFINED and (
+            (job is None and _asks_the_job(text)) or _asks_tasks(text)
+        )
+        if name not in self._complained and not is_moot:
             self._complained.add(name)
             what = "undefined" if value is UNDEFINED else "error" if value is ERROR else "no number"
-            self._complain(f"{self._quote(name)} is {what}, and counts as {_TERMS[name].safe}")
-        return float(_TERMS[name].safe)
+            self._complain(f"{self._quote(name)} is {what}, and counts as {safe}")
+        return float(safe)
 
     def holds(self, name: str, slot: Ad, job: Ad | None = None) -> bool:
         return bool(self.number(name, slot, job))
@@ -109,6 +120,31 @@ class Policy:
             case State.VACATING if slot.job:
                 return self._for_vacating(slot, slot.job, ad, closures, now)
         return None
+
+    def decide_backfill(
+        self, root: Slot, ad: Ad, closures: list[Eviction], lending: Lending
+    ) -> Decision | None:
+        match root.state:
+            case State.UNCLAIMED if self.backfills and self.holds("START_BACKFILL", ad):
+                if not self.ends_backfill(ad, closures):
+                    return Event.START_BACKFILL, self._because("START_BACKFILL", True)
+            case State.BACKFILL_IDLE | State.BACKFILL_BUSY:
+                if reason := self.ends_backfill(ad, closures):
+                    return Event.EVICT_BACKFILL, reason
+                if (is_used := lending.is_used(root)) and root.state is State.BACKFILL_IDLE:
+                    return Event.BACKFILL_RUNS, "BOINC has its free cores"
+                if not is_used and root.state is State.BACKFILL_BUSY:
+                    is_there = lending.client.answers
+                    return Event.BACKFILL_ENDS, "jobs have it all" if is_there else "BOINC is gone"
+            case State.BACKFILL_KILLING if lending.is_repaid:
+                return Event.BACKFILL_ENDS, "BOINC has left it"
+        return None
+
+    def ends_backfill(self, ad: Ad, closures: list[Eviction]) -> str:
+        if closures or not self.backfills:
+            return closures[0].reason if closures else "ENABLE_BACKFILL is false"
+        names = (name for name in ("IS_OWNER", "EVICT_BACKFILL") if self.holds(name, ad))
+        return next((self._because(name, True) for name in names), "")
 
     def next_eviction(
         self, slot: Slot, ad: Ad, wishes: list[Eviction], now: float
@@ -213,6 +249,10 @@ class Policy:
     def _quote(self, name: str) -> str:
         knob = "START" if name == "Start" else "RANK" if name == "Rank" else name
         return f"{knob} = {self.attributes[name]}"
+
+
+def _asks_tasks(text: str) -> bool:
+    return any(name in _OF_TASKS for _, name in stored_expression(text).references)
 
 
 def _asks_the_job(text: str) -> bool:

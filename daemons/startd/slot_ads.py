@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from kuntur._job.resources import available
 from kuntur.classad._ad import Ad
+from kuntur.daemons.startd.backfill.lending import Lending
 from kuntur.daemons.startd.rests import Rests
 from kuntur.daemons.startd.slot import Eviction, Kind, Slot, Units
 
@@ -18,12 +19,19 @@ class Conditions(NamedTuple):
 
 
 def slot_ad(
-    slot: Slot, conditions: Conditions, claimed_cpus: int, drain: Eviction | None, rests: Rests
+    slot: Slot,
+    conditions: Conditions,
+    claimed_cpus: int,
+    drain: Eviction | None,
+    rests: Rests,
+    lending: Lending | None,
 ) -> Ad:
     state, activity = slot.state.value
     cpus = slot.resources["Cpus"]
-    ours = conditions.job_load * (cpus if slot.claim else slot.carved.get("Cpus", 0))
-    ours /= max(1, claimed_cpus)
+    # Backfill's load is ours too, or it would look like the owner's.
+    lent, lent_here = (lending.all_cores_used, lending.cores_used(slot)) if lending else (0, 0)
+    ours = conditions.job_load * (cpus if slot.claim else slot.carved.get("Cpus", 0) + lent_here)
+    ours /= max(1, claimed_cpus + lent)
     ad = Ad((), conditions.common)
     ad.update(
         Name=slot.name,
@@ -50,6 +58,8 @@ def slot_ad(
         assign(ad, slot.units)
         for resource, units in slot.free_units.items():
             ad.set_text(f"Available{resource}", available(resource, units))
+    if lending and not slot.parent:
+        ad.update_texts(lending.attributes(slot))
     if drain:
         ad.update(Draining=True, DrainReason=drain.reason)
     _describe_claim(slot, ad)

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Coroutine
 from functools import partial
+from math import inf
 from typing import Any
 
 import structlog
@@ -16,6 +17,7 @@ from kuntur._daemon.waiting import is_set_within
 from kuntur._errors import KunturError
 from kuntur._execute.site import Site
 from kuntur._rpc.feed import AdKey
+from kuntur.daemons.startd.backfill.keeper import Keeper
 from kuntur.daemons.startd.claims import Claims
 from kuntur.daemons.startd.cron import Cron
 from kuntur.daemons.startd.departure import Departure, Sequel
@@ -32,6 +34,8 @@ log = structlog.get_logger()
 
 # Once its jobs are killed, a startd in a hurry waits this long to tell their schedds.
 _LAST_REPORT_SECONDS = 2.0
+# So that backfill has stopped within 2 s of the owner's return.
+_BACKFILL_POLL_SECONDS = 1.0
 # A claim goes between these for each of its jobs, which is no news.
 _ROUTINE = {State.IDLE, State.BUSY}
 
@@ -63,6 +67,7 @@ class Startd:
         self.collector.on_mail = self._receive
         self._claims = Claims(daemon, site, self)
         daemon.on_reconfig.append(self._reconfigure)
+        self._backfill = Keeper(daemon, site.launcher, self.machine.lending, self._refresh)
         enforcement.on_change = lambda: asyncio.get_running_loop().call_soon(self._refresh)
         # What the collector was last told, of those things that it must hear of at once.
         self._told: dict[Slot, object] = {}
@@ -82,6 +87,7 @@ class Startd:
                 self._site.launcher.run(),
                 self.collector.run(),
                 self._cron.run(),
+                self._backfill.run(),
                 *chores,
             ):
                 self.spawn(work)
@@ -103,13 +109,14 @@ class Startd:
             self._said_farewell = True
             log.info("leaving the pool", reason=machine.shutdown.reason)
             self.collector.say_farewell(machine.shutdown.reason)
+        self._backfill.follow()
         for transition in machine.take_transitions():
             self._announce(transition)
             self._claims.bring_about(transition)
         for slot in machine.take_restated():
             self._publish(slot)
             self._deadlines_changed.set()
-        if machine.shutdown and not machine.claimed:
+        if machine.shutdown and not (machine.claimed or machine.lending.client.exists):
             # Only a peaceful shutdown waits for a schedd that is out of reach.
             waits = machine.shutdown.manner == Manner.PEACEFUL or self._claims.has_results_to_send
             if machine.is_empty or not waits:
@@ -140,7 +147,7 @@ class Startd:
             machine.policy, from_cron, self._departure.leaves_at
         )
         machine.conditions.common.update(**(enforced := self.enforcement.attributes()))
-        machine.review_all(time.time())
+        machine.review_all(now := time.time())
         self.settle()
         told, self._told = self._told, {}
         for slot in machine:
@@ -149,7 +156,8 @@ class Startd:
                 # These complain if they are faulty.
                 machine.policy.number("Start", ad)
                 machine.policy.check_weight(ad)
-            self._told[slot] = ad.evaluate("Start"), from_cron, enforced, machine.closures
+            backfill = machine.policy.backfills and machine.lending.news(slot, now)
+            self._told[slot] = ad.evaluate("Start"), from_cron, enforced, machine.closures, backfill
             if self._told[slot] != told.get(slot):
                 self._publish(slot)
 
@@ -198,7 +206,8 @@ class Startd:
 
     async def _poll(self) -> None:
         while True:
-            await self._daemon.pause(self._daemon.settings.polling_interval)
+            longest = _BACKFILL_POLL_SECONDS if self.machine.policy.backfills else inf
+            await self._daemon.pause(min(longest, self._daemon.settings.polling_interval))
             await self._probe.sample(self._site.launcher.pid)
             await self.enforcement.maintain(self._site.launcher)
             if self._resize_waits:

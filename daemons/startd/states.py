@@ -25,6 +25,10 @@ class State(Enum):
         return "/".join(self.value)
 
 
+# What such a slot has free is backfill's to use.
+LENDING = (State.BACKFILL_IDLE, State.BACKFILL_BUSY)
+
+
 class Event(Enum):
     OWNER_LEAVES = auto()
     OWNER_RETURNS = auto()
@@ -95,12 +99,14 @@ TABLE: dict[tuple[State, Event], Row] = {
     (State.DRAINING, Event.LAST_JOB_GOES): (State.DRAINED, ()),
     (State.DRAINING, Event.UNDRAIN): (State.OWNER, ()),
     (State.DRAINED, Event.UNDRAIN): (State.OWNER, ()),
-    # There is no backfill system to raise these events, so no slot enters these states.
+    # A match never waits for backfill, which makes way in its own time.
     (State.BACKFILL_IDLE, Event.BACKFILL_RUNS): (State.BACKFILL_BUSY, ()),
     (State.BACKFILL_IDLE, Event.MATCH): (State.MATCHED, ()),
-    (State.BACKFILL_IDLE, Event.EVICT_BACKFILL): (State.OWNER, ()),
+    (State.BACKFILL_IDLE, Event.EVICT_BACKFILL): (State.BACKFILL_KILLING, ()),
+    (State.BACKFILL_BUSY, Event.MATCH): (State.MATCHED, ()),
     (State.BACKFILL_BUSY, Event.BACKFILL_ENDS): (State.BACKFILL_IDLE, ()),
     (State.BACKFILL_BUSY, Event.EVICT_BACKFILL): (State.BACKFILL_KILLING, ()),
+    (State.BACKFILL_KILLING, Event.MATCH): (State.MATCHED, ()),
     (State.BACKFILL_KILLING, Event.BACKFILL_ENDS): (State.OWNER, ()),
 }
 

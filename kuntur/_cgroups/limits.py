@@ -32,6 +32,8 @@ class Limits(NamedTuple):
     processes: int | None = None
     # Any other files, with what to write in them.
     files: Mapping[str, str] = {}
+    # Backfill runs only on cores that nothing beside it wants, and is the first to be killed.
+    is_backfill: bool = False
 
     @property
     def allowed_swap(self) -> int | None:
@@ -134,6 +136,10 @@ def _memory_v1(memory: Folder, limits: Limits) -> Iterator[_Setting | Fault]:
 
 
 def _cpu(cpu: Folder, limits: Limits) -> Iterator[_Setting]:
+    if limits.is_backfill:
+        # Before Linux 5.15 there is only the least weight.
+        least = ("cpu.weight", 1) if cpu.version == 2 else ("cpu.shares", 2)
+        yield _Setting("is_backfill", cpu, *(("cpu.idle", 1) if cpu.has("cpu.idle") else least))
     if limits.cores is not None:
         weight = min(_MOST_WEIGHT, _WEIGHT_PER_CORE * limits.cores)
         yield _Setting("cores", cpu, "cpu.weight" if cpu.version == 2 else "cpu.shares", weight)

@@ -15,6 +15,7 @@ from kuntur._launcher.messages import (
     Confine,
     Exited,
     Failed,
+    Lend,
     Measured,
     Message,
     Renew,
@@ -86,6 +87,9 @@ class Launcher:
 
     def signal(self, serial: int, number: int) -> None:
         self._send(Signal(serial, number))
+
+    def lend(self, loan: Lend) -> None:
+        self._send(loan)
 
     def renew(self, lessor: str, stamp: float) -> None:
         self._stamps[lessor] = stamp

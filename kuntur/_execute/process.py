@@ -17,24 +17,24 @@ class Process:
         on_measured: Callable[[Use], None],
     ) -> None:
         self._launcher = launcher
-        self._serial = start.serial
+        self.serial = start.serial
         self._on_running = on_running
         self._on_measured = on_measured
-        self._pid: int | None = None
+        self.pid: int | None = None
         # None if the launcher died.
         self.end: asyncio.Future[Failed | Exited | None] = asyncio.Future()
         launcher.start(start, self._hear)
 
     def signal(self, number: int) -> None:
         if not self.end.done():
-            self._launcher.signal(self._serial, number)
+            self._launcher.signal(self.serial, number)
 
     def pids(self) -> list[int]:
-        return with_descendants([self._pid]) if self._pid and not self.end.done() else []
+        return with_descendants([self.pid]) if self.pid and not self.end.done() else []
 
     def _hear(self, report: Running | Measured | Failed | Exited | None) -> None:
         if isinstance(report, Running):
-            self._pid = report.pid
+            self.pid = report.pid
             self._on_running()
         elif isinstance(report, Measured):
             self._on_measured(report.use)

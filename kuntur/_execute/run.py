@@ -176,6 +176,7 @@ class Run:
             self._schedd.name,
             self._lease,
             sandbox.appends,
+            [],
             f"job_{self._ended.attempt.cluster}.{self._ended.attempt.proc}",
             self._allowance.limits,
         )

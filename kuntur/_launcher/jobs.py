@@ -5,7 +5,7 @@ import resource
 import signal
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple
 
 from kuntur._cgroups.cgroup import Cgroup, destroy
@@ -18,6 +18,7 @@ from kuntur._launcher.messages import (
     Confine,
     Exited,
     Failed,
+    Lend,
     Message,
     Renew,
     Running,
@@ -79,6 +80,8 @@ class Jobs:
             self._start(order, now)
         elif isinstance(order, Signal) and (job := self._by_serial.get(order.serial)):
             job.signal(order.number)
+        elif isinstance(order, Lend):
+            self._warden.lend(order, now)
         elif isinstance(order, Renew):
             self._stamps[order.lessor] = order.stamp
         elif isinstance(order, Confine):
@@ -136,7 +139,9 @@ class Jobs:
 
     def _watch_ooms(self, memory: Folder) -> OomWatch:
         """The parent's counter is made anew when no job reads it, as the parent may have been."""
-        if self._warden.all_jobs and memory.version == 1 and not (self._by_pid or self._ended):
+        jobs = chain(self._by_pid.values(), (each.job for each in self._ended))
+        is_read = any(not job.account.limits.is_backfill for job in jobs)
+        if self._warden.all_jobs and memory.version == 1 and not is_read:
             spent, self._parent_ooms = self._parent_ooms, OomCounter(self._warden.all_jobs)
             if spent:
                 spent.close()
@@ -150,7 +155,8 @@ class Jobs:
         try:
             cgroup.make()
             faults = apply(cgroup.folders, start.limits)
-            oom = self._watch_ooms(memory) if memory else None
+            # Backfill outlives the kernel's killing one of its tasks.
+            oom = self._watch_ooms(memory) if memory and not start.limits.is_backfill else None
         except OSError as error:
             child = Failed(start.serial, "cgroup", error.errno or 0)
         else:

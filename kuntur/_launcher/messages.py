@@ -52,6 +52,8 @@ class Start(NamedTuple):
     lease: float
     # Whether stdout and stderr go on from where an earlier process left them.
     appends: bool
+    # Of the user that it runs as, and then of that user's groups. With none, it runs as we do.
+    ids: list[int]
     # For its cgroup.
     name: str
     limits: Limits
@@ -60,6 +62,16 @@ class Start(NamedTuple):
 class Signal(NamedTuple):
     serial: int
     number: int
+
+
+class Lend(NamedTuple):
+    """What backfill may have from now on. The memory is in bytes."""
+
+    serial: int
+    cores: int
+    memory: int
+    # The processes to kill first, should it hold too much.
+    shed_first: list[int]
 
 
 class Renew(NamedTuple):
@@ -83,7 +95,7 @@ class Unenforced(NamedTuple):
 
 class Failed(NamedTuple):
     serial: int
-    # The field of Start that could not be used, or "cgroup".
+    # The field of Start that could not be used, or "cgroup" or "limits".
     step: str
     errno: int
 
@@ -101,7 +113,9 @@ class Exited(NamedTuple):
     use: Use
 
 
-Message = Confine | Start | Signal | Renew | Running | Measured | Unenforced | Failed | Exited
+Message = (
+    Confine | Start | Signal | Lend | Renew | Running | Measured | Unenforced | Failed | Exited
+)
 _KINDS = {kind.__name__: kind for kind in get_args(Message)}
 # The kinds whose last field is a tuple of its own.
 _LAST_FIELDS = {Start: Limits, Measured: Use, Exited: Use}

@@ -42,12 +42,12 @@ def oom_score(limits: Limits, memory_and_swap: int) -> int:
     """A job can fill memory between two looks, and the kernel must then choose as we would have.
 
     It kills the largest process, adding to each a thousandth of `memory_and_swap` for each point.
-    With its job's request taken off, the largest is the one that is furthest over.
+    With its job's request taken off, the largest is the one that is furthest over. Backfill has
+    requested nothing, so it goes before any job that is within its request.
     """
-    if not limits.may_overdraw:
-        return _USUAL_OOM_SCORE
     request = HIGHEST_OOM_SCORE * (limits.soft_memory or 0) // memory_and_swap
-    return max(_LOWEST_OOM_SCORE, HIGHEST_OOM_SCORE - request)
+    most = HIGHEST_OOM_SCORE if limits.may_overdraw or limits.is_backfill else _USUAL_OOM_SCORE
+    return max(_LOWEST_OOM_SCORE, min(most, HIGHEST_OOM_SCORE - request))
 
 
 def headroom(confine: Confine, all_jobs: Folder | None, accounts: list[Account]) -> Headroom:

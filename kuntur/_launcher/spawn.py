@@ -23,31 +23,19 @@ class Child(NamedTuple):
 
 
 def spawn(start: Start, mark: int, oom_score: int, cgroup_entrances: list[str]) -> Child | Failed:
-    """With one thread, the launcher takes on the folder, mark and score that the job inherits."""
-    opened: list[int] = []
-    flags = os.O_WRONLY | os.O_CREAT | (os.O_APPEND if start.appends else os.O_TRUNC)
-    step = "folder"
+    """With one thread, the launcher takes on the mark and score that the job inherits."""
+    steps = _Steps(start)
     try:
-        os.chdir(start.folder)
-        step = "stdin"
-        opened.append(_open(start.stdin, os.O_RDONLY))
-        step = "stdout"
-        opened.append(_open(start.stdout, flags))
-        step = "stderr"
-        shared = start.stderr == start.stdout
-        opened.append(os.dup(opened[1]) if shared else _open(start.stderr, flags))
-        step = "cgroup"
-        opened += (os.open(path, os.O_WRONLY) for path in cgroup_entrances)
-        step = "executable"
         give_mark(mark)
         _set_oom_score(max(oom_score, _OWN_OOM_SCORE))
-        return _fork(start, opened[:3], opened[3:]) if cgroup_entrances else _vfork(start, opened)
+        if cgroup_entrances or start.ids or start.limits.is_backfill:
+            return steps.fork(cgroup_entrances)
+        return steps.vfork()
     except (OSError, ValueError) as error:
-        return Failed(start.serial, step, _number(error))
+        return Failed(start.serial, steps.current, _number(error))
     finally:
         _set_oom_score(_OWN_OOM_SCORE)
-        os.chdir("/")
-        for descriptor in opened:
+        for descriptor in steps.opened:
             os.close(descriptor)
 
 
@@ -57,47 +45,82 @@ def read_outcome(serial: int, pipe: int) -> Failed | None:
     return Failed(serial, step, int(number)) if step else None
 
 
-def _vfork(start: Start, streams: list[int]) -> Child:
-    """This is a millisecond quicker than a fork, but has no way to join a cgroup."""
-    pid = os.posix_spawn(
-        start.executable,
-        [start.executable, *start.arguments],
-        start.environment,
-        file_actions=[(os.POSIX_SPAWN_DUP2, old, new) for new, old in enumerate(streams)],
-        setsid=True,
-    )
-    return Child(pid, None)
+class _Steps:
+    def __init__(self, start: Start) -> None:
+        self.current = "executable"
+        self.opened: list[int] = []
+        self._start = start
+        self._command = start.executable, [start.executable, *start.arguments], start.environment
 
+    def vfork(self) -> Child:
+        """This is a millisecond quicker than a fork, but cannot join a cgroup or change user."""
+        try:
+            streams = enumerate(self._enter())
+            actions = [(os.POSIX_SPAWN_DUP2, old, new) for new, old in streams]
+            return Child(os.posix_spawn(*self._command, file_actions=actions, setsid=True), None)
+        finally:
+            os.chdir("/")
 
-def _fork(start: Start, streams: list[int], entrances: list[int]) -> Child:
-    """We do not wait for the child, since its cgroup may leave it little time to run."""
-    outcome, complaint = os.pipe()
-    try:
-        if pid := os.fork():
-            return Child(pid, outcome)
-        _become(start, streams, entrances, complaint)
-    except OSError:
-        os.close(outcome)
-        raise
-    finally:
-        os.close(complaint)
+    def fork(self, cgroup_entrances: list[str]) -> Child:
+        """We do not wait for the child, since its cgroup may leave it little time to run."""
+        self.current = "cgroup"
+        entrances = [self._open(path, os.O_WRONLY) for path in cgroup_entrances]
+        self.current = "executable"
+        outcome, complaint = os.pipe()
+        try:
+            if pid := os.fork():
+                return Child(pid, outcome)
+            self._become(entrances, complaint)
+        except OSError:
+            os.close(outcome)
+            raise
+        finally:
+            os.close(complaint)
 
+    def _become(self, entrances: list[int], complaint: int) -> NoReturn:
+        try:
+            self.current = "cgroup"
+            for entrance in entrances:
+                os.write(entrance, b"0")
+            # Before any of its paths is used, so that a link leads nowhere that its user cannot go.
+            self.current = "ids"
+            if self._start.ids:
+                user, *groups = self._start.ids
+                os.setgroups(groups)
+                os.setgid(groups[0])
+                os.setuid(user)
+            if self._start.limits.is_backfill:
+                os.umask(0o077)  # It rewrites the files that hold its keys.
+            for new, old in enumerate(self._enter()):
+                os.dup2(old, new)
+            os.setsid()
+            resource.setrlimit(resource.RLIMIT_NOFILE, _OPEN_FILES)
+            os.execve(*self._command)
+        except (OSError, ValueError) as error:
+            os.write(complaint, f"{self.current} {_number(error)}".encode())
+        finally:
+            os._exit(127)
 
-def _become(start: Start, streams: list[int], entrances: list[int], complaint: int) -> NoReturn:
-    step = "cgroup"
-    try:
-        for new, old in enumerate(streams):
-            os.dup2(old, new)
-        for entrance in entrances:
-            os.write(entrance, b"0")
-        step = "executable"
-        os.setsid()
-        resource.setrlimit(resource.RLIMIT_NOFILE, _OPEN_FILES)
-        os.execve(start.executable, [start.executable, *start.arguments], start.environment)
-    except (OSError, ValueError) as error:
-        os.write(complaint, f"{step} {_number(error)}".encode())
-    finally:
-        os._exit(127)
+    def _enter(self) -> list[int]:
+        """Go to the job's folder, and open its three streams."""
+        start = self._start
+        flags = os.O_WRONLY | os.O_CREAT | (os.O_APPEND if start.appends else os.O_TRUNC)
+        self.current = "folder"
+        os.chdir(start.folder)
+        self.current = "stdin"
+        stdin = self._open(start.stdin, os.O_RDONLY)
+        self.current = "stdout"
+        stdout = self._open(start.stdout, flags)
+        self.current = "stderr"
+        stderr = stdout if start.stderr == start.stdout else self._open(start.stderr, flags)
+        self.current = "executable"
+        return [stdin, stdout, stderr]
+
+    def _open(self, path: str, flags: int) -> int:
+        # A FIFO must not make us wait for its other end.
+        self.opened.append(os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY, 0o666))
+        os.set_blocking(self.opened[-1], True)
+        return self.opened[-1]
 
 
 def _number(error: OSError | ValueError) -> int:
@@ -108,10 +131,3 @@ def _number(error: OSError | ValueError) -> int:
 def _set_oom_score(score: int) -> None:
     with suppress(OSError):
         write(_OOM_FILE, score)
-
-
-def _open(path: str, flags: int) -> int:
-    # A FIFO must not make the launcher wait for its other end.
-    descriptor = os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY, 0o666)
-    os.set_blocking(descriptor, True)
-    return descriptor

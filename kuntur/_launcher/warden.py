@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection
 from math import inf
 
 from kuntur._cgroups.folders import Folder
+from kuntur._launcher.borrower import Borrower
 from kuntur._launcher.job import Job
-from kuntur._launcher.messages import Confine, Excess, Measured, Message
+from kuntur._launcher.messages import Confine, Excess, Lend, Measured, Message
 from kuntur._launcher.shortage import headroom
 
 # A job is sampled at a tenth of its age, within these. One that only polling limits has the third.
@@ -23,19 +24,30 @@ class Warden:
         self._report = report
         self._samples_due = self._look_due = inf
         self._dying: dict[Job, float] = {}
+        self._borrower: Borrower | None = None
 
     @property
     def due(self) -> float:
-        return min(self._samples_due, self._look_due)
+        enforcement_due = self._borrower.due if self._borrower else inf
+        return min(self._samples_due, self._look_due, enforcement_due)
 
     def admit(self, job: Job, now: float) -> None:
         self._samples_due = min(self._samples_due, now + _SOONEST_SECONDS)
         if job.account.limits.may_overdraw:
             self._look_due = min(self._look_due, now + _SOONEST_SECONDS)
+        if job.account.limits.is_backfill:
+            self._borrower = Borrower(job)
+
+    def lend(self, loan: Lend, now: float) -> None:
+        if self._borrower and self._borrower.job.serial == loan.serial:
+            self._borrower.lend(loan, now)
+            self._look_due = min(self._look_due, now + _SOONEST_SECONDS)
 
     def expect_death(self, job: Job, now: float) -> None:
         """Until it is dismissed. Its first process may be gone long before its largest is."""
         self._dying.setdefault(job, now)
+        if self._borrower and self._borrower.job is job:
+            self._borrower = None
 
     def dismiss(self, job: Job) -> None:
         self._dying.pop(job, None)
@@ -44,6 +56,8 @@ class Warden:
         if now >= self._samples_due:
             due = min((self._sample_if_due(job, now) for job in self._jobs), default=inf)
             self._samples_due = max(due, now + _SOONEST_SECONDS)
+        if self._borrower and now >= self._borrower.due:
+            self._borrower.enforce(now)
         if now >= self._look_due:
             self._look_due = now + self._look_for_shortage(now)
 
@@ -76,10 +90,12 @@ class Warden:
     def _look_for_shortage(self, now: float) -> float:
         """Return the time to the next look. Jobs within their requests are left to the kernel."""
         suspects = [job for job in self._jobs if job.account.limits.may_overdraw]
-        if not (self.confine and suspects):
+        borrower = self._borrower
+        if not (self.confine and (suspects or (borrower and borrower.may_overdraw))):
             return inf
         room = headroom(self.confine, self.all_jobs, [job.account for job in self._jobs])
-        if room.is_short and not self._awaits_a_death(now):
+        is_met = not room.is_short or self._awaits_a_death(now) or (borrower and borrower.shed())
+        if suspects and not is_met:
             for job in suspects:
                 self._sample(job, now)
             worst = max(suspects, key=lambda job: (not job.excess, job.account.overdraft))

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from kuntur.daemons.startd import machine
+from kuntur.daemons.startd.backfill.lending import Client
 from kuntur.daemons.startd.slot import Eviction
 from kuntur.daemons.startd.states import TABLE, Effect, Event, State, diagram
 from kuntur.v1.collector_pb2 import Manner
@@ -13,6 +14,9 @@ from tests.daemons.startd.bench import Node
 
 # Each expression reads one attribute, which a step sets.
 POLICY = {
+    "ENABLE_BACKFILL": True,
+    "START_BACKFILL": "Lends =?= true",
+    "EVICT_BACKFILL": "Evicts =?= true",
     "NUM_SLOTS": 1,
     "IS_OWNER": "Typing =?= true",
     "WANT_SUSPEND": "Gentle =?= true",
@@ -33,6 +37,8 @@ SUSPENDED = State.SUSPENDED, Effect.SUSPEND_JOB
 RESUMED = State.BUSY, Effect.CONTINUE_JOB
 VACATING = State.VACATING, Effect.SIGNAL_JOB
 KILLING = State.KILLING, Effect.KILL_JOB
+BACKFILL_IDLE, BACKFILL_BUSY = (State.BACKFILL_IDLE,), (State.BACKFILL_BUSY,)
+BACKFILL_KILLING, ANSWERS = (State.BACKFILL_KILLING,), Client(exists=True, answers=True)
 FREE = [OWNER, UNCLAIMED]
 LOUD = {"Gentle": True, "Loud": True}
 
@@ -124,16 +130,27 @@ SCENARIOS = {
     ],
     "backfill runs, ends and yields": [
         RUNS[0],
-        (1, Event.START_BACKFILL, [(State.BACKFILL_IDLE,)]),
-        (2, Event.BACKFILL_RUNS, [(State.BACKFILL_BUSY,)]),
-        (3, Event.EVICT_BACKFILL, [(State.BACKFILL_KILLING,)]),
-        (4, Event.BACKFILL_ENDS, FREE),
-        (5, Event.START_BACKFILL, [(State.BACKFILL_IDLE,)]),
-        (6, Event.EVICT_BACKFILL, FREE),
-        (7, Event.START_BACKFILL, [(State.BACKFILL_IDLE,)]),
-        (8, Event.BACKFILL_RUNS, [(State.BACKFILL_BUSY,)]),
-        (9, Event.BACKFILL_ENDS, [(State.BACKFILL_IDLE,)]),
-        (9, "match", [MATCHED]),
+        (1, {"Lends": True}, [BACKFILL_IDLE]),
+        (2, ANSWERS, [BACKFILL_BUSY]),
+        (3, {"Lends": False}, []),
+        (3, {"Evicts": True}, [BACKFILL_KILLING]),
+        (4, {"Lends": True}, []),
+        (5, Client(), FREE),
+        (6, {"Evicts": False}, [BACKFILL_IDLE]),
+        (7, ANSWERS, [BACKFILL_BUSY]),
+        (8, Client(), [BACKFILL_IDLE]),
+        (9, Manner.PEACEFUL, [BACKFILL_KILLING, OWNER, DRAINING, DRAINED]),
+    ],
+    "a match waits for backfill in none of its states": [
+        RUNS[0],
+        (1, {"Lends": True}, [BACKFILL_IDLE]),
+        (2, "match", [MATCHED]),
+        (3, ANSWERS, []),
+        (4, "release", [*FREE, BACKFILL_IDLE, BACKFILL_BUSY]),
+        (5, "match", [MATCHED]),
+        (6, "release", [*FREE, BACKFILL_IDLE, BACKFILL_BUSY]),
+        (7, {"Evicts": True}, [BACKFILL_KILLING]),
+        (8, "match", [MATCHED]),
     ],
 }
 
@@ -146,6 +163,9 @@ def play(scenario):
         match what:
             case dict():
                 node.at(now, **what)
+            case Client():
+                core.lending.client = what
+                node.at(now)
             case Event():
                 core.step(slot, what, "a reason", now)
             case int() | "undrain":

@@ -5,7 +5,7 @@ _FIRST_DELAY = 0.1
 
 @dataclass
 class Backoff:
-    """How long to wait before starting a daemon again."""
+    """How long to wait before starting a program again."""
 
     _delay: float = 0.0
 

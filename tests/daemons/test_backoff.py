@@ -1,4 +1,4 @@
-from kuntur.daemons.master.backoff import Backoff
+from kuntur._daemon.backoff import Backoff
 
 
 def test_the_wait_doubles_to_its_ceiling_and_is_forgiven_after_a_long_run():

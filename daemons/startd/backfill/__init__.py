@@ -1,0 +1,1 @@
+"""Lending what no job has claimed to a BOINC client."""
