@@ -18,7 +18,7 @@ def client(patient: Patient) -> Iterator[Finding]:
         try:
             if not checked_launch(settings).accounts:
                 setup = patient.pool.command("backfill setup --project URL")
-                findings.append(problem("BOINC has no account with a project", f"run `{setup}`"))
+                findings.append(problem("BOINC has no project", f"run `{setup}`"))
         except KunturError as error:
             findings.append(problem(*described(error, "mend that, and check again")))
         # If START_BACKFILL was never set, the check of the config has said so.

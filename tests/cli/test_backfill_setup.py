@@ -1,6 +1,7 @@
 import codecs
 import os
 import pwd
+import re
 import shlex
 import stat
 from unittest.mock import patch
@@ -17,6 +18,7 @@ from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.setup import prepare_pool
 from tests.cli.boinc import IS_ROOT, data_folder, open_folder
 from tests.cli.running import kuntur
+from tests.integration.pools import running_pool, wait_for, write_script
 
 URL, KEY = "http://127.0.0.1:9/", "0123456789abcdef"
 
@@ -185,3 +187,17 @@ def test_a_terminal_is_asked_without_echo(site):
         stdin.isatty.return_value = True
         assert main(["backfill", "setup", "--project", URL, "--dir", str(site.pool.path)]) == 0
     assert site.accounts == [Account(URL, KEY)]
+
+
+@pytest.mark.real
+def test_a_running_pool_takes_it_up_and_reports_a_client_that_fails(site):
+    write_script(site.folder / "boinc", "echo 'no such library' >&2; exit 3")
+    with running_pool(site.folder, "DAEMON_LIST = MASTER COLLECTOR STARTD") as pool:
+        site.pool = pool.directory
+        assert "Backfill is off" in kuntur(f"backfill status --dir {pool.path}").out
+        assert "The pool has taken them up" in site.setup().out
+        assert site.settings.num_cpus == 4
+        wait_for(lambda: "no such library" in kuntur(f"backfill status --dir {pool.path}").out)
+        assert re.search(
+            "backfill PROBLEM .*no such library", pool.run("doctor", check=False).stdout
+        )

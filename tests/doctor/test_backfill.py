@@ -56,7 +56,7 @@ def test_what_is_wrong_shows_with_no_pool_running(check, config, level, words):
 
 def test_no_account(check, site):
     next(site.glob("data/account_*")).unlink()
-    [finding] = check()
+    [finding] = check(slots=[slot("BOINC has no project; set one up")])
     assert (finding.level, "kuntur backfill setup --project URL" in finding.fix) == (
         "problem",
         True,
