@@ -40,10 +40,13 @@ _PREFERENCES = {
     # So the user always counts as busy, and only that limit on memory need move. A task that is
     # over both limits would be aborted, where over one it waits.
     "idle_time_to_run": 99_999_999,
-    "leave_apps_in_memory": 0,
 }
 # Work that is stored up would only come nearer its deadline while jobs run.
-_DEFAULT_PREFERENCES = {"work_buf_min_days": 0, "work_buf_additional_days": 0}
+_DEFAULT_PREFERENCES = {
+    "work_buf_min_days": 0,
+    "work_buf_additional_days": 0,
+    "leave_apps_in_memory": 0,
+}
 
 
 class ClientFolder:
@@ -90,7 +93,9 @@ class ClientFolder:
     def add_account(self, account: Account) -> None:
         """It replaces the key of an account with the same project."""
         tree = self._tree(account.file_name, "account")
-        _set(tree, {"master_url": account.url, "authenticator": account.key})
+        # The project may have moved the client to https, and its tasks go by that address.
+        url = markup.text(tree, "master_url") or account.url
+        _set(tree, {"master_url": url, "authenticator": account.key})
         self._write(account.file_name, markup.serialize(tree), durably=True)
 
     def new_password(self) -> str:

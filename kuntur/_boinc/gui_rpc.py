@@ -14,6 +14,9 @@ from kuntur._boinc.markup import Malformed, element, number, text
 from kuntur._boinc.tasks import Task, read_task
 from kuntur._errors import KunturError
 
+# To a host that it does not know, a stock server says this without raising an alert.
+ABOUT_THE_KEY = "account key"
+
 _END = b"\x03"
 _REDIAL_SECONDS = 0.1
 _ALERT = 2
@@ -73,9 +76,13 @@ class GuiRpc:
             return {
                 text(each, "project"): text(each, "body")
                 for each in markup.parse(reply, "boinc_gui_rpc_reply").iterfind("msgs/msg")
-                if number(each, "pri") == _ALERT
+                if number(each, "pri") == _ALERT or ABOUT_THE_KEY in text(each, "body")
             }
         return {}
+
+    async def contact(self, project: Project) -> None:
+        """Now, whatever delay the project has asked for."""
+        await self._call(element("project_update", project_url=project.url), "success")
 
     async def suspend(self, task: Task, suspended: bool) -> None:
         verb = "suspend_result" if suspended else "resume_result"

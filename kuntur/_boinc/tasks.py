@@ -43,6 +43,10 @@ class Task(NamedTuple):
         return self.stage is Stage.RUNNING
 
 
+def has_work_from(project: str, tasks: list[Task]) -> bool:
+    return any(task.project == project and task.stage is not Stage.FINISHED for task in tasks)
+
+
 def read_task(result: Element, now: float) -> Task:
     state, deadline = number(result, "state"), number(result, "report_deadline")
     process = number(result, "active_task/active_task_state", _NO_PROCESS)

@@ -152,7 +152,7 @@ def cgroups_of(pid):
     folders = {}
     for line in Path(f"/proc/{pid}/cgroup").read_text().splitlines():
         _, names, path = line.split(":", 2)
-        if os.path.basename(path) == "daemons" or "/jobs/job_" in path:
+        if os.path.basename(path) == "daemons" or "/jobs/" in path:
             folder = Path(mounts[names].mount_point + path.removeprefix(mounts[names].top))
             folders |= dict.fromkeys(names.split(","), folder)
     return folders

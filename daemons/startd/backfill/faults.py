@@ -4,10 +4,10 @@ import os
 import signal
 from pathlib import Path
 
-from kuntur._boinc.gui_rpc import Project, Refused
+from kuntur._boinc.gui_rpc import ABOUT_THE_KEY, Project, Refused
 from kuntur._boinc.launch import Launch
 from kuntur._boinc.markup import Malformed
-from kuntur._boinc.tasks import Stage, Task
+from kuntur._boinc.tasks import Task, has_work_from
 from kuntur._errors import KunturError
 from kuntur._launcher.messages import Exited, Failed
 
@@ -29,10 +29,10 @@ class ProjectFaults:
         for url, name, is_unreachable in projects:
             if alert := alerts.get(name) or alerts.get(url):
                 self._alerts[url] = " ".join(alert.split())
-            if any(task.project == url and task.stage is not Stage.FINISHED for task in tasks):
+            if has_work_from(url, tasks):
                 self._alerts.pop(url, None)
             elif alert := self._alerts.get(url):
-                remedy = f"; give another with {_SETUP.format(url)}" if "key" in alert else ""
+                remedy = f"; give another with {_SETUP.format(url)}" if ABOUT_THE_KEY in alert else ""
                 faults.append(f'{url} gives no work, and says "{alert}"{remedy}')
             elif is_unreachable:
                 faults.append(f"{url} does not answer; check its address and the network")

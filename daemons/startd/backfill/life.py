@@ -12,7 +12,7 @@ from kuntur._boinc.accounts import without_keys
 from kuntur._boinc.folder import ClientFolder
 from kuntur._boinc.gui_rpc import GuiRpc, connected
 from kuntur._boinc.launch import Launch, plan_launch
-from kuntur._boinc.tasks import Task
+from kuntur._boinc.tasks import Task, has_work_from
 from kuntur._cgroups.limits import Limits
 from kuntur._config.knobs import StartdSettings
 from kuntur._daemon.life import Daemon
@@ -177,6 +177,11 @@ class Life:
         faults = ProjectFaults()
         async with connected(folder, self.patience) as client:
             await client.log_in(password)
+            # After a refusal the client would wait an hour, even with a new key, and say nothing.
+            tasks = await client.tasks()
+            for project in await client.projects():
+                if not has_work_from(project.url, tasks):
+                    await client.contact(project)
             while True:
                 self._loan_changed.clear()
                 tasks = await client.tasks()
