@@ -164,7 +164,8 @@ class ClientFolder:
         try:
             if len(data) > _MOST_BYTES:
                 raise markup.Malformed(f"is over {_MOST_BYTES >> 20} MB")
-            return markup.parse(text, root) if (text := decode(data)).strip() else Element(root)
+            text = decode(data).strip() or f"<{root}/>"
+            return markup.parse(text, root, with_comments=root != "account")
         except KunturError as error:
             problem = error.cause if isinstance(error, markup.Malformed) else "is not text"
             remedy = "correct it, or remove it"

@@ -45,14 +45,14 @@ class _BoundedBuilder(TreeBuilder):
         raise Malformed("has a DOCTYPE")
 
 
-def parse(source: bytes | str, root: str) -> Element:
+def parse(source: bytes | str, root: str, *, with_comments: bool = False) -> Element:
     if len(source) > MAX_BYTES:
         raise Malformed(f"is over {MAX_BYTES >> 20} MB")
     source = source if isinstance(source, str) else source.decode(errors="replace")
     if source.count("&") + source.count("=") > _MAX_SIGNS:  # each costs far more than its byte
         raise Malformed(f"has over {_MAX_SIGNS:,} entities or attributes")
     source = _BARE_AMPERSAND.sub(lambda found: found[1] or "&amp;", _legal(source).strip())
-    parser = XMLParser(target=_BoundedBuilder())
+    parser = XMLParser(target=_BoundedBuilder(insert_comments=with_comments))
     try:
         # Expat reads all that it was fed, even after the builder has raised.
         for start in range(0, len(source), _FEED_CHARACTERS):

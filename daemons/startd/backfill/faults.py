@@ -62,7 +62,8 @@ def death(end: Failed | Exited | None, folder: Path, launch: Launch, words: str)
         if end.status < 0:
             how = f"died of signal {-end.status} ({signal.strsignal(-end.status)})"
         said = f', saying "{words}"' if words else ""
-        return KunturError(f"BOINC {how}{said}", remedy=f"see {folder / launch.output}")
+        logs = " and ".join(str(folder / name) for name in (launch.error, launch.output))
+        return KunturError(f"BOINC {how}{said}", remedy=f"see {logs}")
     its_user = "let its user get there, through every folder above"
     doing, remedy = {
         "folder": (f"enter {folder}", its_user),
