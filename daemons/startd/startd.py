@@ -35,7 +35,7 @@ log = structlog.get_logger()
 # Once its jobs are killed, a startd in a hurry waits this long to tell their schedds.
 _LAST_REPORT_SECONDS = 2.0
 # So that backfill has stopped within 2 s of the owner's return.
-_BACKFILL_POLL_SECONDS = 1.0
+_BACKFILL_POLL_SECONDS = 0.5
 # A claim goes between these for each of its jobs, which is no news.
 _ROUTINE = {State.IDLE, State.BUSY}
 

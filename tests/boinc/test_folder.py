@@ -12,7 +12,7 @@ from kuntur._errors import KunturError
 ADMINS = """<?xml version="1.0" encoding="UTF-8"?>
 <cc_config>
   <!-- <ncpus>1</ncpus> -->
-  <note>café</note>
+  <note>café</note><!-- why -->
   <log_flags><task_debug>1</task_debug></log_flags>
   <options><ncpus>9</ncpus><allow_multiple_clients>1</allow_multiple_clients></options>
 </cc_config>
@@ -38,6 +38,7 @@ def test_the_admins_own_settings_are_kept(folder, encoding):
     paths = ("log_flags/task_debug", "options/ncpus", "options/allow_multiple_clients")
     assert [markup.text(config, path) for path in paths] == ["1", "3", "0"]
     assert "<note>café</note>" in file.read_text()
+    assert "<!-- why -->" in file.read_text()
     names = ("work_buf_min_days", "ram_max_used_busy_pct", "ram_max_used_idle_pct")
     assert [markup.number(preferences, name) for name in names] == [2, 25, 50]
 

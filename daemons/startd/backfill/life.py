@@ -28,8 +28,8 @@ from kuntur.daemons.startd.backfill.steering import CLIENTS_MEMORY, Loan, Steeri
 log = structlog.get_logger()
 
 _POLL_SECONDS, _LEAST_PAUSE = 1.0, 0.1
-# Asked to stop, the client tells its tasks at once, but takes 7 s to see that they have obeyed.
-_QUITTING_SECONDS = 0.7
+# Asked to stop, the client tells its tasks within 1 s, but takes 7 s to see that they have obeyed.
+_QUITTING_SECONDS = 1.2
 # One that hangs up is likely to be dying, and how it dies says more.
 _DYING_SECONDS = 2.0
 _PROCESSES_PER_CORE = 4096

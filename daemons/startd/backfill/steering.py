@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kuntur._boinc.tasks import Stage, Task
 
 # Between two jobs a core is free for a moment, and a task that started then would only lose work.
-_GROWTH_DELAY = 0.5
+_GROWTH_DELAY = 0.125
 # While any task is suspended, the client asks for no work. So we wait no longer for its choice.
 _LONGEST_HOLD = 3.0
 # Of the memory that is lent, in MB. The tasks have the rest.

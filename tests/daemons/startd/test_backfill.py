@@ -168,8 +168,8 @@ def test_the_tasks_with_least_slack_return_first_and_not_for_a_moment():
     tasks = [task(slack, Stage.WAITING) for slack in (50, 90, 10)]
     steering = steered(tasks, Loan(0, 0))
     assert steering.orders(tasks, Loan(2, 900), 1) == ([], None, [])
-    assert steering.orders(tasks, Loan(0, 0), 1.2) == ([], None, [])
-    assert (steering.orders(tasks, Loan(2, 900), 2), steering.due) == (([], None, []), 2.5)
+    assert steering.orders(tasks, Loan(0, 0), 1.1) == ([], None, [])
+    assert (steering.orders(tasks, Loan(2, 900), 2), steering.due) == (([], None, []), 2.125)
     assert steering.orders(tasks, Loan(2, 900), 2.5) == ([tasks[1]], Loan(2, 900), [])
     tasks[1] = tasks[1]._replace(is_suspended=True)
     assert steering.orders(tasks, Loan(2, 900), 3).resume == []
