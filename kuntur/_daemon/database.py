@@ -2,9 +2,10 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from types import MappingProxyType
 
 from kuntur._errors import KunturError
 
@@ -12,8 +13,19 @@ from kuntur._errors import KunturError
 class Database:
     """Each method blocks. Use one from one thread at a time."""
 
-    def __init__(self, path: Path, version: int, schema: str, *, if_moved: str) -> None:
-        """`if_moved` says what the daemon starts with when a damaged file is moved aside."""
+    def __init__(
+        self,
+        path: Path,
+        version: int,
+        schema: str,
+        *,
+        if_moved: str,
+        migrations: Mapping[int, str] = MappingProxyType({}),
+    ) -> None:
+        """`schema` makes a new file in format `version`; `migrations[n]` takes n - 1 to n.
+
+        `if_moved` says what the daemon starts with when a damaged file is moved aside.
+        """
         self.path = path
         self._if_moved = if_moved
         # SQLite gives its own files this one's mode.
@@ -29,7 +41,15 @@ class Database:
             self._db.execute("PRAGMA journal_mode = WAL")
             self._db.execute("PRAGMA synchronous = FULL")
             if found == 0:
-                self._db.executescript(f"BEGIN; {schema} PRAGMA user_version = {version}; COMMIT;")
+                self._advance(version, schema)
+            else:
+                for step in range(found + 1, version + 1):
+                    self._advance(step, migrations[step])
+
+    def _advance(self, version: int, script: str) -> None:
+        """In one transaction, so that a crash midway leaves the old format."""
+        with self._db:
+            self._db.executescript(f"BEGIN; {script}\n; PRAGMA user_version = {version};")
 
     def close(self) -> None:
         self._db.close()
