@@ -43,7 +43,9 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._database = Database(path, FORMAT, _SCHEMA, if_moved="everyone's priority new")
+        self._database = Database(
+            path, FORMAT, _SCHEMA, if_moved="everyone's priority new", sole_user=True
+        )
 
     def close(self) -> None:
         self._database.close()
@@ -51,7 +53,7 @@ class Store:
     def load(self, incarnation: str, rules: Rules, now: float) -> Matchmaker:
         """Every schedd counts as silent, and so keeps its charges until it reports."""
         ledger = Ledger()
-        with self._database.transaction() as db:
+        with self._database.loading() as db:
             [(charged_at,)] = db.execute("SELECT charged_at FROM clock")
             accounts = {name: Account(*row) for name, *row in db.execute("SELECT * FROM accounts")}
             for submitter, schedd, weight, limits, *rest in db.execute("SELECT * FROM reports"):
@@ -65,9 +67,9 @@ class Store:
                 ledger.charge(
                     key, Charge(Source(submitter, schedd), weight, json.loads(limits), until)
                 )
-        return Matchmaker(
-            incarnation, Accountant(rules, accounts), ledger, min(charged_at or now, now)
-        )
+            return Matchmaker(
+                incarnation, Accountant(rules, accounts), ledger, min(charged_at or now, now)
+            )
 
     def commit(self, changes: Changes) -> None:
         with self._database.transaction() as db:
