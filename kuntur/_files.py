@@ -8,6 +8,7 @@ def replace_file(path: Path, content: bytes, mode: int = 0o600) -> None:
     """Write durably, so that a reader sees the old content or the new and never a part."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as file:
+        os.fchmod(file.fileno(), mode)
         file.write(content)
         file.flush()
         os.fsync(file.fileno())

@@ -5,19 +5,25 @@ from kuntur._daemon.listening import bind, open_service
 from kuntur._rpc.feed import AdKey
 from kuntur._rpc.identity import Service
 from kuntur._rpc.server import Server
+from kuntur.daemons.collector.authority import Authority, refuse_membership
 from kuntur.daemons.collector.service import CollectorService
 
 
 async def serve(daemon: Daemon[CollectorSettings]) -> None:
     name = daemon.settings.full_hostname
-    server = Server(Service.COLLECTOR, daemon.pool.keys)
+    server = Server(Service.COLLECTOR, daemon.pool)
     service = CollectorService(daemon, server)
-    address = bind(daemon, server, daemon.settings.collector_port)
+    local, address = bind(daemon, server, daemon.settings.collector_port)
     own_ad = daemon_ad("Collector", name, daemon.settings, MyAddress=f"<{address}>")
     service.listing.put_owned(AdKey("collector", name), own_ad, service)
     daemon.own_ads = lambda: [own_ad]
-    await open_service(daemon, server, address, name)
-    await daemon.run_until(daemon.stopping.wait(), service.expire_ads())
+    chores = [service.expire_ads()]
+    if daemon.membership:
+        chores.append(Authority(daemon, server, address, service.spread_trust).keep_up())
+    else:
+        refuse_membership(server)
+    await open_service(daemon, server, local, name)
+    await daemon.run_until(daemon.stopping.wait(), *chores)
     await server.stop()
 
 

@@ -10,8 +10,7 @@ from kuntur._errors import KunturError
 from kuntur._job.submitters import submitter_of
 from kuntur._job.waiting import WAIT_TYPE
 from kuntur._rpc.feed import AdKey, Feed, apply_change
-from kuntur._rpc.identity import Identity, Role
-from kuntur._rpc.problems import Denied
+from kuntur._rpc.identity import Identity
 from kuntur._rpc.streams import (
     HEARTBEAT_SECONDS,
     SILENT_BEATS,
@@ -23,6 +22,7 @@ from kuntur.classad._ad import Ad
 from kuntur.daemons.collector.clock import AwakeClock
 from kuntur.daemons.collector.listing import Listing, own_lifetime
 from kuntur.daemons.collector.lost import Departure, Lost
+from kuntur.daemons.collector.rights import Rights
 from kuntur.v1.collector_pb2 import (
     AdChange,
     Answer,
@@ -33,6 +33,7 @@ from kuntur.v1.collector_pb2 import (
     Notice,
     Report,
 )
+from kuntur.v1.common_pb2 import Trust
 
 log = structlog.get_logger()
 
@@ -53,6 +54,7 @@ class Switchboard:
         self.lifetime = lifetime
         self.listing = Listing(self._changed)
         self.lost = Lost()
+        self.trust: Trust | None = None
         self.mailboxes: dict[str, Attached] = {}
         # Streams that ended while we were recovering from a stall. Their ads are still listed.
         self.awaited: dict[str, Attached] = {}
@@ -96,10 +98,8 @@ class Attached(Conversation[Report, Notice]):
     def __init__(self, board: Switchboard, caller: Identity, attachment: Attachment) -> None:
         super().__init__(attachment.mailbox)
         check_greeting(attachment.greeting)
-        self._is_daemon = Role.DAEMON in caller.roles
+        self._rights = Rights(caller, attachment)
         self._startd = self.peer.removeprefix("startd/") if self.peer.startswith("startd/") else ""
-        if not self._is_daemon and (attachment.watch or not self._startd):
-            raise Denied("an execute node may attach only as a startd, and may watch nothing")
         self.feed = Feed(board.listing.get)
         self.incarnation = attachment.incarnation
         self.heard_at = board.clock.now()
@@ -115,6 +115,7 @@ class Attached(Conversation[Report, Notice]):
         self._sequence = 0
         self._greeted = False
         self._has_listed = False
+        self._trust: Trust | None = None
 
     @property
     def lifetime(self) -> float:
@@ -203,6 +204,10 @@ class Attached(Conversation[Report, Notice]):
         if not self._greeted:
             notice.greeting.CopyFrom(greeting())
             self._greeted = True
+        if (trust := self._board.trust) and trust is not self._trust:
+            self._trust = trust
+            notice.trust.signing_keys.extend(trust.signing_keys)
+            notice.trust.revoked.extend(trust.revoked if self._rights.sees_revocations else ())
         if (seconds := self._heartbeat_seconds()) != self._granted:
             notice.heartbeat_seconds = self._granted = seconds
         if not self.feed.behind:
@@ -216,13 +221,13 @@ class Attached(Conversation[Report, Notice]):
         return min(HEARTBEAT_SECONDS, self.lifetime / _BEATS_PER_LIFETIME)
 
     def _apply(self, change: AdChange) -> None:
-        if not self._is_daemon and change.type != "machine":
-            raise Denied("an execute node may advertise only its slots")
+        self._rights.check_change(change)
         key = apply_change(self._ads, change)
         self._lifetimes.pop(key, None)
         if (ad := self._ads.get(key)) is None:
             self._board.listing.disown(key, self)
             return
+        self._rights.check_ad(change, ad)
         if key.type != "demand":  # That stands for jobs, and must have only their names.
             ad.update(Mailbox=self.peer, LastHeardFrom=int(time.time()))
             if lifetime := own_lifetime(ad):
@@ -243,8 +248,7 @@ class Attached(Conversation[Report, Notice]):
             if (question := self._questions.get(mail.answer.id)) and not question.done():
                 question.set_result(mail.answer)
             return
-        if not self._is_daemon and not mail.HasField("outcome"):
-            raise Denied("an execute node may send only answers, and the outcomes of matches")
+        self._rights.check_mail(mail)
         mail.sender = self.peer
         if recipient := self._board.mailboxes.get(mail.recipient):
             recipient._deliver(mail)

@@ -23,7 +23,7 @@ from kuntur.daemons.collector.listing import Listing
 from kuntur.daemons.collector.lost import LOST_TYPE
 from kuntur.v1 import collector_pb2
 from kuntur.v1.collector_pb2 import AdCount, AdQuery, Answer, Instruction, Notice, Report
-from kuntur.v1.common_pb2 import AdPage
+from kuntur.v1.common_pb2 import AdPage, Trust
 
 log = structlog.get_logger()
 
@@ -38,6 +38,7 @@ _SEE_STATUS = "see `kuntur status` and `kuntur status --lost`"
 class CollectorService:
     def __init__(self, daemon: Daemon[CollectorSettings], server: Server) -> None:
         self._daemon = daemon
+        self._server = server
         self._board = board = Switchboard(AwakeClock(), daemon.settings.classad_lifetime)
         self.listing = board.listing
         self._by_hand = ByHand(self.listing)
@@ -52,6 +53,12 @@ class CollectorService:
                 "Instruct": self._instruct,
             },
         )
+
+    def spread_trust(self, trust: Trust) -> None:
+        self._server.trust(trust)
+        self._board.trust = trust
+        for stream in self._board.mailboxes.values():
+            stream.wake()
 
     async def expire_ads(self) -> None:
         while True:

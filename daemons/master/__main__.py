@@ -35,7 +35,7 @@ async def serve(master: Daemon[MasterSettings]) -> None:
     loop.add_signal_handler(signal.SIGUSR1, lambda: daemons.end("peaceful", restart=False))
     replace_file(master.pool.master_pid, f"{os.getpid()}\n".encode(), 0o644)
     await master.open_door(
-        lambda _user: {
+        lambda _user, _is_admin: {
             "daemons": {daemon.name: daemon.state() for daemon in every},
             "shutdown_seconds": master.settings.shutdown_graceful_timeout + 4 * PROMPT_SECONDS,
             "ad": daemons.ad().texts(),

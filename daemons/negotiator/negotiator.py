@@ -46,7 +46,7 @@ class Negotiator:
         self._daemon = daemon
         self._store = store
         self._name = daemon.settings.full_hostname
-        self._signer = Signer((daemon.pool.keys / "signing.key").read_bytes())
+        self._load_key()
         self._boot_time = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
         self.matchmaker = store.load(daemon.incarnation, self._rules(), self.now())
         self._due = asyncio.Event()
@@ -58,6 +58,7 @@ class Negotiator:
         self.collector = CollectorLink(daemon, self._name, ["submitter", "machine", "demand"])
         self.collector.on_ad = self._mirror
         self.collector.on_mail = self._read
+        self.collector.on_trust = lambda _trust: self._load_key()
         daemon.on_reconfig.append(self._reconfigure)
 
     def now(self) -> float:
@@ -83,6 +84,9 @@ class Negotiator:
                 await asyncio.sleep(took * _BREATH)
             else:
                 await is_set_within(self._due, wait)
+
+    def _load_key(self) -> None:
+        self._signer = Signer((self._daemon.pool.keys / "signing.key").read_bytes())
 
     def _rules(self) -> Rules:
         return Rules.read(self._daemon.settings, self._daemon.config)

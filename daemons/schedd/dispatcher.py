@@ -58,10 +58,16 @@ class Host:
     id: str
     heard: float
     name: str = ""
+    # If set, it cannot keep users apart, or is not trusted to, and gets only this owner's jobs.
+    only_user: str = ""
     link: Link | None = None
     jobs: dict[JobId, Job] = field(default_factory=dict)
     # The claim under each job that was started on the present link.
     claims: dict[JobId, Claim] = field(default_factory=dict)
+
+
+def startd_of(host_id: str) -> str:
+    return host_id.rpartition("/")[0]
 
 
 class Dispatcher:
@@ -193,8 +199,7 @@ class Dispatcher:
             return cap
         if not self._steering.accepts(shape, host.name, offer.last_resort, now.steady):
             return AVOIDED
-        self._assign(host, Claim(offer.claim, ticket, Ad(from_wire(offer.slot))), shape, now)
-        return ""
+        return self._assign(host, Claim(offer.claim, ticket, Ad(from_wire(offer.slot))), shape, now)
 
     def _take_end(self, host: Host, ended: Ended, now: Now) -> None:
         assert host.link
@@ -207,18 +212,23 @@ class Dispatcher:
             return
         if not claim or claim.id != ended.open_claim:
             self._release(host, ended.open_claim, NO_JOB_FITS)
-        elif isinstance(
-            choice := self._reuse.next_shape(claim.ticket, claim.slot, host.name), Shape
+            return
+        choice = self._reuse.next_shape(claim.ticket, claim.slot, host.name)
+        if (
+            refusal := self._assign(host, claim, choice, now)
+            if isinstance(choice, Shape)
+            else choice
         ):
-            self._assign(host, claim, choice, now)
-        else:
-            self._release(host, claim.id, choice)
+            self._release(host, claim.id, refusal)
 
-    def _assign(self, host: Host, claim: Claim, shape: Shape, now: Now) -> None:
+    def _assign(self, host: Host, claim: Claim, shape: Shape, now: Now) -> str:
         job = self._steering.choose(shape, host.name, now.steady)
+        if host.only_user not in ("", job.cluster.owner):
+            return f"the machine's token admits only the jobs of {host.only_user}"
         host.claims[job.id] = claim
         record_charge(job.ad, claim.ticket)
         self.start(host, job, claim.slot, claim.id, now)
+        return ""
 
     def _release(self, host: Host, claim: str, reason: str) -> None:
         assert host.link

@@ -7,13 +7,14 @@ from functools import partial
 from kuntur._config.knobs import ScheddSettings
 from kuntur._daemon.waiting import off_loop
 from kuntur._job.states import JobId
+from kuntur._rpc.identity import Identity
 from kuntur._rpc.problems import Denied, Unreachable
 from kuntur._rpc.server import Call
 from kuntur._transfer.files import UserFiles, failure
 from kuntur._transfer.packing import Packer, Source
 from kuntur._transfer.plan import KEPT, Plan
 from kuntur._transfer.unpacking import Destination, Unpacker
-from kuntur.daemons.schedd.dispatcher import Dispatcher
+from kuntur.daemons.schedd.dispatcher import Dispatcher, startd_of
 from kuntur.daemons.schedd.kept import KeptFiles
 from kuntur.daemons.schedd.queue import Job, Queue
 from kuntur.v1.execution_pb2 import Attempt, Delivered, FileBatch, OutputBatch
@@ -37,7 +38,7 @@ class FileService:
             asyncio.get_running_loop().run_in_executor(None, self._kept.drop, job.id)
 
     async def fetch_input(self, attempt: Attempt, call: Call[Attempt, FileBatch]) -> None:
-        job = self._job(attempt)
+        job = self._job(attempt, call.caller)
         sources = Plan(job.ad).inputs()
         if str(job.id) in self._keeping and (kept := await off_loop(self._kept.latest, job.id)):
             sources.append(Source(kept, root=KEPT))
@@ -53,7 +54,7 @@ class FileService:
         first = await call.read()
         if first is None:
             return Delivered()
-        job = self._job(first.attempt)
+        job = self._job(first.attempt, call.caller)
         if job.id in self._delivering:
             raise Unreachable("an earlier delivery for this job is still under way")
         self._delivering.add(job.id)
@@ -85,7 +86,8 @@ class FileService:
     ) -> None:
         # The draft has one name for each try, so that one left by a crash is soon replaced.
         draft = f".kuntur-{first.attempt.queue}-{job.id}"
-        unpacker = Unpacker(UserFiles(), place, draft=draft, check=lambda: self._job(first.attempt))
+        check = partial(self._job, first.attempt, call.caller)
+        unpacker = Unpacker(UserFiles(), place, draft=draft, check=check)
         try:
             batch: OutputBatch | None = first
             while batch and not batch.last:
@@ -97,7 +99,8 @@ class FileService:
         finally:
             unpacker.close()
 
-    def _job(self, attempt: Attempt) -> Job:
+    def _job(self, attempt: Attempt, caller: Identity) -> Job:
         if job := self._dispatcher.current(attempt):
+            caller.check_may_be(startd_of(job.host or ""))
             return job
         raise Denied(f"run {attempt.number} of job {attempt.cluster}.{attempt.proc} is over")

@@ -59,8 +59,8 @@ class Schedd:
     def __init__(self, daemon: Daemon[ScheddSettings], store: Store, site: Site) -> None:
         self._daemon = daemon
         settings, name = daemon.settings, daemon.settings.schedd_name
-        self._server = server = Server(Service.SCHEDD, daemon.pool.keys)
-        self._address = bind(daemon, server, settings.schedd_port)
+        self._server = server = Server(Service.SCHEDD, daemon.pool)
+        self._local_address, self._address = bind(daemon, server, settings.schedd_port)
 
         queue, outbox = store.load()
         self._journal = journal = Journal(queue, store, EventLogs(UserFiles(), outbox))
@@ -79,6 +79,7 @@ class Schedd:
             now().steady,
         )
         self._collector = collector = CollectorLink(daemon, name, watch=WATCHED_TYPES)
+        collector.on_trust = server.trust
         collector.on_ad = lambda key, ad: advice.hear(key, ad, time.time())
         self._advertiser = advertiser = Advertiser(
             collector, accounts, caps, shapes, steering, settings, self._address
@@ -90,7 +91,10 @@ class Schedd:
             caps,
             Reuse(shapes, advice, caps, steering),
             steering,
-            lambda ticket, when: server.verifier.ticket(ticket, name, when),
+            # A ticket lasts for seconds, by the central manager's clock.
+            lambda ticket, when: server.verifier.ticket(
+                ticket, name, when + collector.clock_offset
+            ),
             lambda claim, refusal: advertiser.tell_outcome(advice.mailbox, claim, refusal),
             now(),
         )
@@ -141,7 +145,7 @@ class Schedd:
     async def _serve_until_stopped(self) -> None:
         daemon = self._daemon
         await self._files.take_stock(self._lifecycle.queue)
-        await open_service(daemon, self._server, self._address, daemon.settings.schedd_name)
+        await open_service(daemon, self._server, self._local_address, daemon.settings.schedd_name)
         await daemon.stopping.wait()
         await self._local.wind_down()
         await self._server.stop()

@@ -9,7 +9,7 @@ import structlog
 from kuntur._rpc.ads import PAGE_BYTES
 from kuntur._rpc.server import Call
 from kuntur._rpc.streams import Conversation, check_greeting, greeting
-from kuntur.daemons.schedd.dispatcher import Dispatcher, Now
+from kuntur.daemons.schedd.dispatcher import Dispatcher, Now, startd_of
 from kuntur.daemons.schedd.journal import Journal
 from kuntur.v1.execution_pb2 import Order, ScheddMessage, StartdHello, StartdMessage
 
@@ -30,8 +30,11 @@ class StartdService:
         if first is None:
             return
         check_greeting(first.hello.greeting)
+        for name in (first.hello.name, startd_of(first.hello.id)):
+            call.caller.check_may_be(name)
         log.info("startd connected", startd=first.hello.name, jobs=len(first.hello.attempts))
         stream = _Stream(self, first.hello)
+        stream.host.only_user = call.caller.only_user
         try:
             stream.receive(first)
             await stream.run(call.read, call.write)

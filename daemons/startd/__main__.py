@@ -3,6 +3,7 @@ from kuntur._daemon.life import FOR_GOOD, Daemon, run_daemon
 from kuntur._daemon.waiting import off_loop
 from kuntur._execute.site import Site
 from kuntur._processes import tag_for
+from kuntur._users import user_name
 from kuntur.daemons.startd.departure import Sequel
 from kuntur.daemons.startd.enforcement import Enforcement
 from kuntur.daemons.startd.inventory import Inventory
@@ -16,7 +17,7 @@ async def serve(daemon: Daemon[StartdSettings]) -> None:
     enforcement = await off_loop(Enforcement, daemon, tag)
     site = await Site.take_over(tag, daemon.settings.execute)
     inventory = await off_loop(Inventory, daemon.settings, daemon.config)
-    probe = Probe(daemon, inventory)
+    probe = Probe(daemon, inventory, _only_user(daemon))
     await probe.sample(None)
     sequel = await Startd(daemon, site, inventory, probe, enforcement).run()
     await site.clear()
@@ -25,6 +26,13 @@ async def serve(daemon: Daemon[StartdSettings]) -> None:
         daemon.exit_status = FOR_GOOD
     elif sequel is Sequel.RESTART and not daemon.leaving.is_set():
         daemon.start_afresh()
+
+
+def _only_user(daemon: Daemon[StartdSettings]) -> str:
+    """Without root, every job would run as the same user, and could read the others'."""
+    if not daemon.membership:
+        return ""
+    return daemon.membership.only_user or ("" if daemon.keeps_users_apart else user_name())
 
 
 run_daemon("startd", StartdSettings, serve)

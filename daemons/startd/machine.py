@@ -324,6 +324,8 @@ class Machine:
             raise Refusal("the machine has too little free for the job")
         if not self.policy.holds("Start", slot, job):
             raise Refusal("the machine's START refuses the job")
+        if slot.string("OnlyUser") not in ("", job.string("Owner")):
+            raise Refusal(f"the machine runs only the jobs of {slot.string('OnlyUser')}")
         if not slot.is_true("Requirements", job):
             raise Refusal("the machine goes before the job would end")
         if not job.is_true("Requirements", slot):

@@ -24,7 +24,7 @@ _STRUCTURAL = frozenset(
     """
     mytype machineresources partitionableslot dynamicslot draining drainreason remoteuser
     remoteowner remotesubmitter accountinggroup parentslotname currentrank preemptingdemand
-    resting restreason restuntil
+    resting restreason restuntil onlyuser
     """.split()  # noqa: SIM905
 )
 
@@ -35,7 +35,10 @@ _NEEDED = " ?: ".join(
 
 
 class Probe:
-    def __init__(self, daemon: Daemon[StartdSettings], inventory: Inventory) -> None:
+    def __init__(
+        self, daemon: Daemon[StartdSettings], inventory: Inventory, only_user: str = ""
+    ) -> None:
+        self._only_user = only_user
         self._daemon = daemon
         self._inventory = inventory
         self._facts = facts.attributes()
@@ -86,6 +89,8 @@ class Probe:
         if config.setting("STARTD_CRON_JOBLIST").strip():
             ad.set("CronAttributes", " ".join(from_cron))
         ad.update_texts(policy.attributes)
+        if self._only_user:
+            ad.set("OnlyUser", self._only_user)
         _add_requirements(ad, total, leaves_at)
         return Conditions(ad, max(0.0, load - ours), ours)
 
@@ -99,6 +104,8 @@ def _add_requirements(ad: Ad, total: Resources, leaves_at: float | None) -> None
     ]
     ad.set_text("WithinResourceLimits", " && ".join(limits))
     requirements = "START && (WithinResourceLimits)"
+    if "OnlyUser" in ad:
+        requirements = f"TARGET.Owner =?= MY.OnlyUser && {requirements}"
     if leaves_at is not None:
         ad.set_text("TimeToLive", f"{int(leaves_at)} - time()")
         requirements += f" && ({_NEEDED} ?: 0) < MY.TimeToLive"

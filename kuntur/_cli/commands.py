@@ -45,7 +45,13 @@ GROUPS = {
         Command("down", "pool.down", "stop a pool"),
         Command("config", "config", "show settings", "condor_config_val"),
         Command("reconfig", "reconfig", "apply changed settings", "condor_reconfig"),
+        Command("backup", "pool.backup", "copy a pool's queue, history and keys, while it runs"),
         Command("advertise", "listing.advertise", "send ads to the pool", "condor_advertise"),
+    ),
+    "Share a pool": (
+        Command("invite", "membership.invite", "print the line that lets a machine or person in"),
+        Command("join", "membership.join", "join a pool with that line"),
+        Command("token", "membership.token", "list, revoke and renew what lets them in"),
     ),
     "Manage machines": (
         Command("off", "admin.off", "stop daemons", "condor_off"),

@@ -1,4 +1,4 @@
-"""Reaching a daemon of a local pool, and riding out its restart."""
+"""Reaching a daemon of a pool, and riding out its restart."""
 
 import os
 import time
@@ -7,13 +7,14 @@ from typing import Any, Generic, TypeVar
 
 import grpc
 
+from kuntur._client.ways import NoSchedd, Way, find_way, is_local
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.door import NoAnswer, knock
 from kuntur._pool.locks import running_pid
-from kuntur._rpc.channels import Credentials, blocking_channel
+from kuntur._rpc.channels import blocking_channel
 from kuntur._rpc.identity import Service
-from kuntur._rpc.problems import Unreachable, from_status
+from kuntur._rpc.problems import Denied, Unreachable, Untrusted, from_status
 
 Stub = TypeVar("Stub")
 Reply = TypeVar("Reply")
@@ -36,18 +37,27 @@ class NoPool(KunturError):
 
 
 class Connection(Generic[Stub]):
-    def __init__(self, pool: PoolDirectory, service: Service, stub: Callable[[Any], Stub]) -> None:
+    def __init__(
+        self, pool: PoolDirectory, service: Service, stub: Callable[[Any], Stub], name: str = ""
+    ) -> None:
+        """`name` chooses among the pool's schedds."""
+        self._name = name
         self._pool = pool
         self._service = service
         self._make_stub = stub
         self._open: tuple[Stub, Metadata] | None = None
         self._opened_at = 0.0
-        self._about: dict[str, Any] = {}
+        self._way: Way | None = None
+
+    @property
+    def way(self) -> Way:
+        self.call(lambda _stub, _metadata: None)
+        assert self._way
+        return self._way
 
     def about(self, field: str) -> str:
         """The daemon's `name` or `address`, or the `user` that it takes us for."""
-        self.call(lambda _stub, _metadata: None)
-        return str(self._about[field])
+        return str(getattr(self.way, field))
 
     def call(self, invoke: Callable[[Stub, Metadata], Reply]) -> Reply:
         """Make a call that is safe to repeat."""
@@ -66,11 +76,12 @@ class Connection(Generic[Stub]):
                     answered = True
                     yield reply
                 return
-            except NoAnswer as silence:
+            except (NoAnswer, NoSchedd) as silence:
                 error: KunturError = silence
             except grpc.RpcError as failure:
-                error = from_status(failure, self._service)
-                if not isinstance(error, Unreachable) or (answered and not resumable):
+                error = self._explained(from_status(failure, self._service))
+                may_pass = isinstance(error, Unreachable) and not isinstance(error, Untrusted)
+                if not may_pass or (answered and not resumable):
                     raise error from None
                 if answered:
                     deadline, answered = time.monotonic() + PATIENCE_SECONDS, False
@@ -88,15 +99,27 @@ class Connection(Generic[Stub]):
         # Read once: another thread may drop it at any moment.
         opened = self._open
         if opened is None or time.time() - self._opened_at > _TOKEN_REUSE_SECONDS:
-            self._about = about = knock(self._pool, self._service, PATIENCE_SECONDS)
-            credentials = Credentials(self._service, about["ca"].encode(), about["token"])
+            self._way = way = find_way(self._pool, self._service, self._name, PATIENCE_SECONDS)
             _grpc_pid = os.getpid()
-            channel = blocking_channel(about["address"], credentials)
-            self._open = opened = self._make_stub(channel), credentials.metadata
+            channel = blocking_channel(way.address, way.credentials)
+            self._open = opened = self._make_stub(channel), way.credentials.metadata
             self._opened_at = time.time()
         return opened
 
+    def _explained(self, error: KunturError) -> KunturError:
+        """Away from the daemon's own machine, it is not plain what was tried."""
+        if (way := self._way) and way.token_file and isinstance(error, Denied | Unreachable):
+            error.cause += f" (tried {way.address}, with the token in {way.token_file})"
+        return error
+
     def _check_that_it_may_return(self, error: KunturError, deadline: float) -> None:
+        if isinstance(error, NoSchedd) or not is_local(self._pool, self._service, self._name):
+            # A name that is not listed is far more often mistyped than restarting.
+            if time.monotonic() > deadline or (isinstance(error, NoSchedd) and not self._way):
+                remedy = error.remedy or "check that it is up, and any firewall on the way"
+                raise KunturError(error.cause, remedy=remedy) from None
+            time.sleep(0.2)
+            return
         if running_pid(self._pool, "master") is None:
             raise NoPool(self._pool) from None
         if time.monotonic() > deadline:

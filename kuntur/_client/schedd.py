@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 class ScheddClient:
     """Constraints are text in new ClassAd syntax. proto/ describes each call."""
 
-    def __init__(self, pool: PoolDirectory) -> None:
-        self.connection = Connection(pool, Service.SCHEDD, ScheddStub)
+    def __init__(self, pool: PoolDirectory, name: str = "") -> None:
+        self.connection = Connection(pool, Service.SCHEDD, ScheddStub, name)
 
     def begin_submit(self) -> "SubmitTransaction":
         return SubmitTransaction(self.connection)

@@ -108,6 +108,22 @@ def _cgroup_path(text: str) -> str:
     return os.path.normpath(re.sub("/+", "/", path))
 
 
+def _address(text: str) -> str:
+    """HTCondor's way to say every address is *."""
+    from ipaddress import ip_address
+
+    try:
+        address = ip_address("::" if text.strip() == "*" else text.strip().strip("[]"))
+    except ValueError:
+        raise ValueError("is not an IP address") from None
+    return "::" if address.is_unspecified else str(address)
+
+
+def _host(text: str) -> str:
+    is_name = re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}", text.strip())
+    return text.strip() if is_name else _address(text)
+
+
 def _identifiers(text: str) -> tuple[str, ...]:
     names = _names(text)
     for name in names:
@@ -202,6 +218,8 @@ Name = Annotated[
         {"pattern": f"^{_WORD}$", "max_length": 255},
     ),
 ]
+Address = Annotated[str, Kind("address", "an IP address such as 10.0.0.5, or *", _address)]
+Host = Annotated[str, Kind("host", "a host's name or IP address, with no port", _host)]
 Names = Annotated[tuple[str, ...], Kind("names", "names, separated by commas or spaces", _names)]
 Daemons = Annotated[
     tuple[str, ...], Kind("daemons", f"some of {', '.join(DAEMONS)}", _daemons, {"min_length": 1})

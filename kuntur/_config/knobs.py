@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kuntur._config.kinds import (
+    Address,
     Amount,
     Arguments,
     Bytes,
@@ -17,6 +18,7 @@ from kuntur._config.kinds import (
     File,
     Folder,
     Fraction,
+    Host,
     Name,
     Names,
     Port,
@@ -44,6 +46,18 @@ class DaemonSettings:
     filesystem_domain: Name = knob(
         "$(FULL_HOSTNAME)",
         "Machines with the same value share a file system, so `IF_NEEDED` transfers nothing.",
+    )
+    network_interface: Address | None = knob(
+        "",
+        "The IP address that a shared pool listens on. If empty, every one. A personal pool "
+        "listens only on loopback.",
+        fixed=True,
+    )
+    network_hostname: Host | None = knob(
+        "",
+        "The name or address by which a shared pool's other hosts reach this one. If empty, "
+        "`NETWORK_INTERFACE`, or else the address of the default route's interface.",
+        fixed=True,
     )
     daemon_shutdown: Expression | None = knob(
         "", "When this is true of the daemon's own ad, it stops gracefully and is not restarted."
@@ -79,7 +93,7 @@ class CollectorSettings(DaemonSettings):
     """Collector"""
 
     collector_port: Port = knob(
-        "0", "The port on loopback. With 0, a free one is chosen and kept.", fixed=True
+        "0", "Its port. With 0, a free one is chosen and kept. A shared pool has 9618.", fixed=True
     )
     classad_lifetime: Seconds = knob(
         "900",
@@ -147,7 +161,7 @@ class ScheddSettings(DaemonSettings):
     )
     schedd_name: Name = knob("$(FULL_HOSTNAME)", "The schedd's name in the pool.", fixed=True)
     schedd_port: Port = knob(
-        "0", "The port on loopback. With 0, a free one is chosen and kept.", fixed=True
+        "0", "Its port. With 0, a free one is chosen and kept. A shared pool has 9619.", fixed=True
     )
     job_default_lease_duration: Count = knob(
         "300", "Seconds that a job runs on without its schedd, unless it sets `job_lease_duration`."

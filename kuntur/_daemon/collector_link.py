@@ -1,6 +1,7 @@
 """A daemon's stream to the collector: its own ads go up, and watched ads and mail come down."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import grpc
 import structlog
 
 from kuntur._daemon.life import Daemon
+from kuntur._daemon.renewal import Renewal
 from kuntur._daemon.settings import Settings
 from kuntur._errors import KunturError
 from kuntur._rpc.ads import from_wire
@@ -24,6 +26,7 @@ from kuntur._rpc.streams import (
 from kuntur.classad._ad import Ad
 from kuntur.v1.collector_pb2 import AdQuery, Attachment, Mail, Notice, Report
 from kuntur.v1.collector_pb2_grpc import CollectorStub
+from kuntur.v1.common_pb2 import Trust
 
 log = structlog.get_logger()
 
@@ -35,9 +38,9 @@ _OWN_TYPES = ("machine", "scheduler", "negotiator")
 
 
 def credentials_for(daemon: Daemon[Settings], service: Service) -> Credentials:
-    keys = daemon.pool.keys
-    token = (keys / f"{daemon.kind}-to-{service}.token").read_text()
-    return Credentials(service, (keys / "ca.pem").read_bytes(), token)
+    token = daemon.pool.token_file(daemon.kind, service)
+    token.stat()  # A daemon that lacks it should fail now.
+    return Credentials(service, (daemon.pool.keys / "ca.pem").read_bytes(), token)
 
 
 class _Published(NamedTuple):
@@ -51,6 +54,9 @@ class CollectorLink:
         self.on_mail: Callable[[Mail], None] = lambda _mail: None
         # Told of each watched ad, and of None when it is gone or the collector is.
         self.on_ad: Callable[[AdKey, Ad | None], None] = lambda _key, _ad: None
+        self.on_trust: Callable[[Trust], None] = lambda _trust: None
+        # How far the collector's clock is ahead of ours.
+        self.clock_offset = 0.0
         self.attachment = Attachment(
             greeting=greeting(), mailbox=self.mailbox, incarnation=daemon.incarnation, watch=watch
         )
@@ -59,7 +65,13 @@ class CollectorLink:
         self._daemon = daemon
         self._credentials = credentials_for(daemon, Service.COLLECTOR)
         self._stream: _Stream | None = None
+        self._joined = daemon.membership.collector if daemon.membership else ""
+        self.renewal = Renewal(daemon.pool, self._credentials, listens=daemon.kind == "schedd")
         daemon.name, daemon.own_ads = name, self._own_ads
+
+    @property
+    def is_remote(self) -> bool:
+        return bool(self._joined)
 
     def publish(
         self, key: AdKey, describe: Callable[[], Ad], *, urgent: bool = True, lane: str = ""
@@ -103,7 +115,8 @@ class CollectorLink:
         """Stay attached until cancelled. A farewell, and the mail with it, is delivered first."""
         dialing = asyncio.create_task(self._keep_dialing())
         try:
-            await asyncio.shield(dialing)
+            renewing = [self.renewal.run(self._joined)] if self._joined else []
+            await self._daemon.run_until(asyncio.shield(dialing), *renewing)
         finally:
             if self.farewell and self._stream and self._stream.greeted:
                 self._stream.finish()
@@ -138,8 +151,8 @@ class CollectorLink:
 
     def _channel(self) -> grpc.aio.Channel:
         # Port 0 refuses at once, which is right for a collector that has never run.
-        address = self._daemon.pool.last_address(Service.COLLECTOR) or "127.0.0.1:0"
-        return async_channel(address, self._credentials)
+        address = self._joined or self._daemon.pool.last_address(Service.COLLECTOR)
+        return async_channel(address or "127.0.0.1:0", self._credentials)
 
 
 class _Stream(Conversation[Notice, Report]):
@@ -190,6 +203,11 @@ class _Stream(Conversation[Notice, Report]):
             check_greeting(message.greeting)
             self.greeted = True
             log.info("attached to the collector")
+            if self._link.is_remote and message.greeting.time:
+                self._link.clock_offset = message.greeting.time - time.time()
+        if message.HasField("trust"):
+            self._link.on_trust(message.trust)
+            self._link.renewal.hear(message.trust)
         if message.heartbeat_seconds:
             self._heartbeat_seconds = message.heartbeat_seconds
             self.wake()

@@ -3,28 +3,26 @@
 import argparse
 import asyncio
 import gc
-import json
 import os
-import pwd
 import signal
-import socket
 import sys
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
-from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
 
 import structlog
 
+from kuntur._daemon.doorkeeper import Doorkeeper
 from kuntur._daemon.logs import open_log
 from kuntur._daemon.settings import Configured, Settings
 from kuntur._daemon.waiting import is_set_within
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory, find_pool
-from kuntur._pool.door import door_path, peer_uid
 from kuntur._pool.locks import hold_lock
+from kuntur._rpc.audit import audit
 from kuntur._text import printable
+from kuntur._users import user_name
 from kuntur._version import VERSION
 from kuntur.classad._ad import Ad
 
@@ -34,7 +32,6 @@ log = structlog.get_logger()
 FOR_GOOD = 99
 
 _SHUTDOWN_CHECK_SECONDS = 1.0
-_ORDER_SECONDS = 20.0
 # With Python's own, a growing queue is traversed again and again, for half a second at a time.
 _GC_THRESHOLDS = 10_000, 10, 30
 _LOG_NAMES = {"schedd": "SchedLog", "startd": "StartLog"}
@@ -51,6 +48,9 @@ class Daemon(Configured[Settings]):
         self.check_reconfig: Callable[[], list[KunturError]] = list
         self.on_reconfig: list[Callable[[], None]] = []
         self._reconfigured = asyncio.Event()
+        self.membership = pool.membership()
+        # Whether it acts as each job's own user, and so may serve many.
+        self.keeps_users_apart = pool.is_open_to_all()
         self.incarnation = os.urandom(8).hex()
         self.exit_status = 0
         # Why it is stopping, if that was its own decision.
@@ -80,6 +80,7 @@ class Daemon(Configured[Settings]):
     def open_log(self) -> None:
         name = _LOG_NAMES.get(self.kind, f"{self.kind.title()}Log")
         open_log(self.settings.log / (name + self.instance.removeprefix(self.kind)), self.settings)
+        audit.path = self.settings.log / "AuditLog"
 
     def reconfigure(self) -> None:
         self.config_read_at = time.monotonic()
@@ -94,6 +95,8 @@ class Daemon(Configured[Settings]):
         self.config_notes += map(str, warnings)
         self.open_log()
         log.info("reconfigured")
+        if self.kind == "master":
+            audit.action("reconfig", user_name())
         for listener in self.on_reconfig:
             listener()
         self._reconfigured.set()
@@ -120,42 +123,27 @@ class Daemon(Configured[Settings]):
 
     async def open_door(
         self,
-        answer: Callable[[str], dict[str, Any]] = lambda _user: {},
+        answer: Callable[[str, bool], dict[str, Any]] = lambda _user, _is_admin: {},
         obey: Callable[[dict[str, Any]], None] | None = None,
     ) -> None:
         """Declare the daemon healthy. `answer` adds to what a local user who knocks is told.
 
-        `obey` takes an order that the user then gives, and may refuse it by raising.
+        `obey` takes an order that the pool's own user then gives, and may refuse it by raising.
         """
-        user = user_name()
 
-        async def greet(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            uid = peer_uid(writer.get_extra_info("socket"))
-            if uid == os.geteuid():
-                reply = {
-                    "pid": os.getpid(),
-                    "name": self.name,
-                    "version": VERSION,
-                    "user": user,
-                    "config_read_at": self.config_read_at,
-                    "config_fault": self.config_fault,
-                    "config_notes": self.config_notes,
-                    **answer(user),
-                }
-            else:
-                log.warning("another user was turned away", uid=uid)
-                reply = {"refused": "a personal pool admits only the user who started it"}
-            writer.write(json.dumps(reply).encode() + b"\n")
-            if obey and "refused" not in reply:
-                await _take_order(reader, writer, obey)
-            writer.close()
+        def about(user: str, is_admin: bool) -> dict[str, Any]:
+            return {
+                "pid": os.getpid(),
+                "name": self.name,
+                "version": VERSION,
+                "user": user,
+                "config_read_at": self.config_read_at,
+                "config_fault": self.config_fault,
+                "config_notes": self.config_notes,
+                **answer(user, is_admin),
+            }
 
-        listener = socket.socket(socket.AF_UNIX)
-        with door_path(self.pool, self.instance) as path:
-            with suppress(FileNotFoundError):
-                os.unlink(path)
-            listener.bind(path)
-        self._door = await asyncio.start_unix_server(greet, sock=listener)
+        self._door = await Doorkeeper(self.pool, about, obey).open(self.instance)
 
     async def run_until(self, end: Awaitable[object], *work: Coroutine[Any, Any, None]) -> None:
         """Run tasks that never return. If one fails, so does the daemon."""
@@ -169,30 +157,6 @@ class Daemon(Configured[Settings]):
 def _holds(expression: str, ad: Ad) -> bool:
     scope = Ad({"DaemonShutdown": expression, "MyCurrentTime": str(int(time.time()))}, parent=ad)
     return scope.is_true("DaemonShutdown")
-
-
-async def _take_order(
-    reader: asyncio.StreamReader,
-    writer: asyncio.StreamWriter,
-    obey: Callable[[dict[str, Any]], None],
-) -> None:
-    try:
-        order = json.loads(await asyncio.wait_for(reader.readline(), _ORDER_SECONDS))
-    except (OSError, ValueError):
-        return  # Most who knock have no order.
-    reply = {}
-    try:
-        obey(order)
-    except KunturError as error:
-        reply = {"cause": error.cause, "remedy": error.remedy}
-    writer.write(json.dumps(reply).encode() + b"\n")
-
-
-def user_name() -> str:
-    try:
-        return pwd.getpwuid(os.geteuid()).pw_name
-    except KeyError:  # Containers often run under a uid that has no name.
-        return f"uid{os.geteuid()}"
 
 
 def run_daemon(

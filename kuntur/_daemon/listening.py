@@ -1,7 +1,10 @@
 """How the collector and the schedd come to listen, and how other daemons find and call them."""
 
 import resource
+import socket
 import time
+from contextlib import suppress
+from typing import NamedTuple
 
 import structlog
 
@@ -9,48 +12,83 @@ from kuntur._daemon.life import Daemon
 from kuntur._daemon.settings import Settings
 from kuntur._errors import KunturError
 from kuntur._files import replace_file
+from kuntur._pool.keys import local_key
 from kuntur._rpc.identity import Identity, Role, Service
 from kuntur._rpc.server import Server
 from kuntur._rpc.tokens import Signer
 
 log = structlog.get_logger()
 
-_HOST = "127.0.0.1"
+_LOOPBACK, _EVERY_ADDRESS = "127.0.0.1", "[::]"
 _LOCAL_TOKEN_SECONDS = 600
-_OWNERS_ROLES = frozenset({Role.READ, Role.SUBMIT, Role.ADMIN})
+_USERS_ROLES = frozenset({Role.READ, Role.SUBMIT})
+
+
+class Addresses(NamedTuple):
+    """What is dialled from this machine, and from others."""
+
+    local: str
+    public: str
 
 
 async def open_service(daemon: Daemon[Settings], server: Server, address: str, name: str) -> None:
-    """Start serving, on the network and at the door."""
+    """Start serving, on the network and at the door. `address` is the local one."""
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     service = Service(daemon.kind)
     await server.start()
-    replace_file(daemon.pool.address_file(daemon.instance), address.encode())
-    signer = Signer((daemon.pool.keys / "signing.key").read_bytes())
+    if daemon.pool.last_address(daemon.instance) != address:
+        replace_file(daemon.pool.address_file(daemon.instance), address.encode())
+    signer = Signer(local_key(daemon.pool))
     ca = (daemon.pool.keys / "ca.pem").read_text()
 
-    def admit(user: str) -> dict[str, str]:
-        expires = time.time() + _LOCAL_TOKEN_SECONDS
-        token = signer.token(Identity(user, _OWNERS_ROLES), service, expires)
+    def admit(user: str, is_admin: bool) -> dict[str, str]:
+        identity = Identity(user, _USERS_ROLES | {Role.ADMIN} if is_admin else _USERS_ROLES)
+        token = signer.token(identity, service, time.time() + _LOCAL_TOKEN_SECONDS)
         return {"name": name, "address": address, "ca": ca, "token": token}
 
     await daemon.open_door(admit)
     log.info("listening", address=address)
 
 
-def bind(daemon: Daemon[Settings], server: Server, port: int) -> str:
-    """Return the address."""
+def bind(daemon: Daemon[Settings], server: Server, port: int) -> Addresses:
+    settings, host = daemon.settings, _LOOPBACK
+    if daemon.membership:
+        host = _bracketed(settings.network_interface or "::")
     if port:
-        bound = server.bind(_HOST, port)
+        bound = server.bind(host, port)
     else:
         # The last port if it is free, since that is where startds will look for this daemon.
         last = daemon.pool.last_address(daemon.instance).rpartition(":")[2]
-        bound = server.bind(_HOST, int(last)) if last.isdigit() else None
-        bound = bound or server.bind(_HOST, 0)
+        bound = server.bind(host, int(last)) if last.isdigit() else None
+        bound = bound or server.bind(host, 0)
     if bound is None:
-        raise KunturError(
-            f"the {daemon.kind} cannot listen on {_HOST}:{port}",
-            remedy=f"free that port, or set {daemon.kind.upper()}_PORT to another, or to 0",
-        )
-    return f"{_HOST}:{bound}"
+        remedy = f"free that port, or set {daemon.kind.upper()}_PORT to another, or to 0"
+        if daemon.membership and settings.network_interface:
+            remedy += "; NETWORK_INTERFACE must be an address of this machine"
+        raise KunturError(f"the {daemon.kind} cannot listen on {host}:{port}", remedy=remedy)
+    local = public = _LOOPBACK if host == _EVERY_ADDRESS else host
+    if daemon.membership and settings.network_hostname:
+        public = _bracketed(settings.network_hostname)
+    elif host == _EVERY_ADDRESS:
+        public = _outward_address()
+    return Addresses(f"{local}:{bound}", f"{public}:{bound}")
+
+
+def _bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
+
+
+def _outward_address() -> str:
+    """That of the interface with the default route, or else of any. A host's name may be no use."""
+    import psutil
+
+    routed = []
+    with suppress(OSError), open("/proc/net/route") as routes:
+        routed = [words[0] for words in map(str.split, routes) if words[1] == "00000000"]
+    interfaces = psutil.net_if_addrs()
+    for name in (*routed, *interfaces):
+        for each in interfaces.get(name, ()):
+            if each.family == socket.AF_INET and not each.address.startswith("127."):
+                return each.address
+    return _LOOPBACK

@@ -16,7 +16,8 @@ from kuntur._doctor.findings import Finding, advice, ok, problem
 from kuntur._doctor.patient import Patient
 from kuntur._errors import KunturError
 from kuntur._rpc.identity import Service
-from kuntur._rpc.tokens import BadSignature, Verifier
+from kuntur._rpc.problems import BadSignature
+from kuntur._rpc.tokens import Verifier
 
 T = TypeVar("T")
 

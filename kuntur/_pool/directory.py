@@ -1,14 +1,20 @@
 """The folder that holds a pool, and how a command finds it."""
 
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from kuntur._errors import KunturError
+from kuntur._errors import KunturError, Place
+from kuntur._pool.membership import Kind, Membership
 
 if TYPE_CHECKING:
     from kuntur._config.reader import Config
+
+
+# Where root keeps a shared pool, and where its users' commands look for it.
+SITE_FOLDER = Path("/var/lib/kuntur")
 
 
 class PoolDirectory(NamedTuple):
@@ -26,6 +32,42 @@ class PoolDirectory(NamedTuple):
     @property
     def keys(self) -> Path:
         return self.path / "keys"
+
+    @property
+    def public(self) -> Path:
+        """In a shared pool, what any local user may have: the CA, and tokens that only read."""
+        return self.path / "public"
+
+    @property
+    def trust_file(self) -> Path:
+        return self.keys / "trust"
+
+    @property
+    def membership_file(self) -> Path:
+        return self.path / "membership.json"
+
+    def token_file(self, holder: str, service: str) -> Path:
+        return (self.public if holder == "reader" else self.keys) / f"{holder}-to-{service}.token"
+
+    def membership(self) -> Membership | None:
+        try:
+            stored = json.loads(self.membership_file.read_bytes())
+            return Membership(
+                Kind(stored["kind"]), *map(stored.__getitem__, Membership._fields[1:])
+            )
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return None
+        except (OSError, ValueError, LookupError, TypeError):
+            remedy = "restore it, or join the pool again in a new folder"
+            place = Place(str(self.membership_file))
+            raise KunturError("it is damaged", place=place, remedy=remedy) from None
+
+    def is_open_to_all(self) -> bool:
+        """Only root can act as each of a shared pool's users, and so keep them apart."""
+        membership = self.membership()
+        return bool(
+            membership and membership.kind is not Kind.USER and not self.marker.stat().st_uid
+        )
 
     @property
     def run(self) -> Path:
@@ -80,17 +122,27 @@ class PoolDirectory(NamedTuple):
 
 def find_pool(folder: str | None, environ: Mapping[str, str]) -> PoolDirectory:
     """The pool in `folder` (from --dir), else the one that the environment selects."""
+    return _find(folder, environ, _default_pool(environ))
+
+
+def pool_to_start(folder: str | None, environ: Mapping[str, str], *, shared: bool) -> PoolDirectory:
+    """Only root starts the machine's shared pool."""
+    if os.geteuid() != 0:
+        return _find(folder, environ, _own_pool(environ))
+    return _find(folder, environ, PoolDirectory(SITE_FOLDER) if shared else _default_pool(environ))
+
+
+def _find(folder: str | None, environ: Mapping[str, str], default: PoolDirectory) -> PoolDirectory:
     if folder is not None:
         return PoolDirectory(Path(os.path.abspath(os.path.expanduser(folder))))
     site = site_config(environ)
     overridden = any(name.upper() == "_CONDOR_LOCAL_DIR" for name in environ)
     if site is None and not overridden:
-        return _selected_pool(environ) or _default_pool(environ)
+        return _selected_pool(environ) or default
     from kuntur._config.reader import read_config
 
-    default = _default_pool(environ).path
-    local_dir = read_config(site, environ, default_local_dir=default).value("LOCAL_DIR")
-    return PoolDirectory(Path(os.path.abspath(local_dir or default)))
+    local_dir = read_config(site, environ, default_local_dir=default.path).value("LOCAL_DIR")
+    return PoolDirectory(Path(os.path.abspath(local_dir or default.path)))
 
 
 def site_config(environ: Mapping[str, str]) -> Path | None:
@@ -116,6 +168,13 @@ def _selected_pool(environ: Mapping[str, str]) -> PoolDirectory | None:
 
 
 def _default_pool(environ: Mapping[str, str]) -> PoolDirectory:
+    """The machine's shared pool, if it has one, unless an ordinary user has their own."""
+    own, site = _own_pool(environ), PoolDirectory(SITE_FOLDER)
+    has_site = os.path.exists(site.membership_file)
+    return site if has_site and (os.geteuid() == 0 or not own.exists()) else own
+
+
+def _own_pool(environ: Mapping[str, str]) -> PoolDirectory:
     state = environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
     return PoolDirectory(Path(os.path.abspath(state), "kuntur", "pool"))
 

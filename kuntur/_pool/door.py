@@ -54,7 +54,8 @@ def knock(
             connection.settimeout(timeout)
             connection.connect(path)
             # Jobs and their environment must not go to a pool that someone else put in our way.
-            if peer_uid(connection) != os.geteuid():
+            keeper = peer_uid(connection)
+            if keeper != os.geteuid() and not (keeper == 0 and pool.is_open_to_all()):
                 raise not_yours(pool)
             with connection.makefile("rb") as lines:
                 answer: dict[str, Any] = json.loads(lines.readline())
@@ -67,6 +68,8 @@ def knock(
         raise NoAnswer(f"the {daemon} has not answered in {timeout:g} s") from None
     except (OSError, ValueError):
         raise NoAnswer(f"the {daemon} is not running") from None
+    if "refused" in answer and pool.is_open_to_all():
+        raise KunturError(answer["refused"])
     if "refused" in answer:
         raise not_yours(pool)
     return answer

@@ -1,29 +1,26 @@
-"""Making a pool's certificates, signing key and daemon tokens."""
+"""Making and renewing the keys, certificates and tokens of the folder where a pool began."""
 
-import datetime
 import os
-import secrets
 import shutil
 import time
+from pathlib import Path
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec, ed25519
+from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from kuntur._files import replace_file
+from kuntur._pool import certificates
+from kuntur._pool.certificates import TEN_YEARS, private_pem, public_pem
 from kuntur._pool.directory import PoolDirectory
 from kuntur._rpc.identity import Identity, Role, Service
-from kuntur._rpc.tokens import Signer
+from kuntur._rpc.tokens import Signer, Verifier
+from kuntur.v1.common_pb2 import Trust
 
-_LIFETIME = datetime.timedelta(days=3650)
-
-# Each token is good for one service, so that no server can replay it to the other.
-_DAEMON_TOKENS = (
-    ("negotiator", Service.COLLECTOR, {Role.READ, Role.DAEMON}),
-    ("schedd", Service.COLLECTOR, {Role.READ, Role.DAEMON}),
-    ("startd", Service.COLLECTOR, {Role.READ, Role.EXECUTE}),
-    ("startd", Service.SCHEDD, {Role.EXECUTE}),
-)
+# By who holds each. It is good for one service, so that no server can replay it to the other.
+TOKENS = {
+    "negotiator": {Service.COLLECTOR: {Role.READ, Role.DAEMON}},
+    "schedd": {Service.COLLECTOR: {Role.READ, Role.DAEMON}},
+    "startd": {Service.COLLECTOR: {Role.READ, Role.EXECUTE}, Service.SCHEDD: {Role.EXECUTE}},
+}
 
 
 def create_keys(pool: PoolDirectory) -> None:
@@ -31,72 +28,50 @@ def create_keys(pool: PoolDirectory) -> None:
     draft = pool.keys.with_suffix(".new")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(mode=0o700)
-    for name, content in (_certificates() | _tokens()).items():
-        replace_file(draft / name, content)
+    certificates.create_authority(draft)
+    replace_signing_key(draft)
+    renew_certificates(draft)
+    sign_own_tokens(draft)
     os.rename(draft, pool.keys)
 
 
-def _certificates() -> dict[str, bytes]:
-    # gRPC's handshake fails with an Ed25519 key.
-    ca_key = ec.generate_private_key(ec.SECP256R1())
-    ca_name = _name(f"Kuntur pool {secrets.token_hex(4)}")
-    authority = _draft(ca_name, ca_name, ca_key).add_extension(
-        x509.BasicConstraints(ca=True, path_length=0), critical=True
-    )
-    files = {"ca.key": _private_pem(ca_key), "ca.pem": _signed_pem(authority, ca_key)}
+def replace_signing_key(keys: Path) -> None:
+    replace_file(keys / "signing.key", _new_signing_key())
+
+
+def renew_certificates(keys: Path) -> None:
     for service in Service:
-        key = ec.generate_private_key(ec.SECP256R1())
-        draft = _draft(_name(service.tls_name), ca_name, key).add_extension(
-            x509.SubjectAlternativeName([x509.DNSName(service.tls_name)]), critical=False
-        )
-        files[f"{service}.key"] = _private_pem(key)
-        files[f"{service}.pem"] = _signed_pem(draft, ca_key)
-    return files
+        key = private_pem(certificates.new_tls_key())
+        certificate = certificates.certify(keys, service, public_pem(key), TEN_YEARS)
+        certificates.store_pair(keys, service, key, certificate)
 
 
-def _tokens() -> dict[str, bytes]:
-    key = ed25519.Ed25519PrivateKey.generate()
-    files = {
-        "signing.key": _private_pem(key),
-        "signing.pub": key.public_key().public_bytes(
-            serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
-        ),
-    }
-    signer = Signer(files["signing.key"])
-    expires = time.time() + _LIFETIME.total_seconds()
-    for daemon, service, roles in _DAEMON_TOKENS:
-        token = signer.token(Identity(daemon, frozenset(roles)), service, expires)
-        files[f"{daemon}-to-{service}.token"] = token.encode()
-    return files
+def sign_own_tokens(keys: Path) -> None:
+    key = (keys / "signing.key").read_bytes()
+    expires = time.time() + TEN_YEARS.total_seconds()
+    for holder, services in TOKENS.items():
+        for service, roles in services.items():
+            token = Signer(key).token(Identity(holder, frozenset(roles)), service, expires)
+            replace_file(keys / f"{holder}-to-{service}.token", token.encode())
+    replace_file(keys / "signing.pub", public_pem(key))
 
 
-def _name(common_name: str) -> x509.Name:
-    return x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, common_name)])
+def local_key(pool: PoolDirectory) -> bytes:
+    """It signs the tokens of local users, which only this folder's own daemons accept."""
+    if not (path := pool.keys / "local.key").exists():
+        replace_file(path, _new_signing_key())
+    return path.read_bytes()
 
 
-def _draft(
-    subject: x509.Name, issuer: x509.Name, key: ec.EllipticCurvePrivateKey
-) -> x509.CertificateBuilder:
-    now = datetime.datetime.now(datetime.UTC)
-    return (
-        x509.CertificateBuilder(
-            issuer_name=issuer,
-            subject_name=subject,
-            public_key=key.public_key(),
-            serial_number=x509.random_serial_number(),
-        )
-        .not_valid_before(  # Backdated, since a peer with a slow clock would refuse it.
-            now - datetime.timedelta(days=2)
-        )
-        .not_valid_after(now + _LIFETIME)
-    )
+def stored_trust(pool: PoolDirectory) -> Trust:
+    if pool.trust_file.exists():
+        return Trust.FromString(pool.trust_file.read_bytes())
+    return Trust(signing_keys=[(pool.keys / "signing.pub").read_bytes()])
 
 
-def _signed_pem(draft: x509.CertificateBuilder, ca_key: ec.EllipticCurvePrivateKey) -> bytes:
-    return draft.sign(ca_key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+def verifier_for(trust: Trust, *more_keys: bytes) -> Verifier:
+    return Verifier(*trust.signing_keys, *more_keys, revoked=trust.revoked)
 
 
-def _private_pem(key: ec.EllipticCurvePrivateKey | ed25519.Ed25519PrivateKey) -> bytes:
-    return key.private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
+def _new_signing_key() -> bytes:
+    return private_pem(ed25519.Ed25519PrivateKey.generate())

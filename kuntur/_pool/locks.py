@@ -6,7 +6,9 @@ import struct
 
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory, not_yours
+from kuntur._pool.door import NoAnswer, knock
 
+_DOOR_SECONDS = 20
 _FLOCK = struct.Struct("hhqqi4x")  # struct flock: type, whence, start, length, pid
 
 
@@ -32,6 +34,8 @@ def running_pid(pool: PoolDirectory, daemon: str) -> int | None:
     try:
         lock = os.open(pool.run / f"{daemon}.lock", os.O_RDONLY)
     except PermissionError:
+        if pool.is_open_to_all():
+            return _pid_at_door(pool, daemon)
         if pool.exists():
             raise not_yours(pool) from None
         return None
@@ -41,6 +45,14 @@ def running_pid(pool: PoolDirectory, daemon: str) -> int | None:
         return lock_holder(lock)
     finally:
         os.close(lock)
+
+
+def _pid_at_door(pool: PoolDirectory, daemon: str) -> int | None:
+    """A user who could open the lock could also hold it, and so keep the daemon from starting."""
+    try:
+        return int(knock(pool, daemon, _DOOR_SECONDS)["pid"])
+    except NoAnswer:
+        return None
 
 
 def lock_holder(lock: int) -> int | None:

@@ -18,6 +18,8 @@ _PROMPT_SECONDS = 15.0
 
 def stop_pool(pool: PoolDirectory) -> bool:
     """Return, once every process is gone, whether any daemon was running."""
+    if pool.is_open_to_all() and os.geteuid() != 0:
+        raise KunturError(f"only root can stop the pool in {pool.path}", remedy="ask its admin")
     try:
         patience = knock(pool, "master", timeout=2)["shutdown_seconds"] + _PROMPT_SECONDS
     except NoAnswer:

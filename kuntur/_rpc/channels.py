@@ -1,5 +1,6 @@
 """Every channel is built here, with the options that servers share. The defaults are unfit."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 import grpc
@@ -41,11 +42,16 @@ class Credentials(NamedTuple):
 
     service: Service
     ca: bytes
-    token: str
+    # Or its file, which is read each time, as it may have been renewed.
+    token: str | Path
+
+    @property
+    def text(self) -> str:
+        return self.token if isinstance(self.token, str) else self.token.read_text().strip()
 
     @property
     def metadata(self) -> tuple[tuple[str, str]]:
-        return (("authorization", f"Bearer {self.token}"),)
+        return (("authorization", f"Bearer {self.text}"),)
 
 
 def blocking_channel(address: str, credentials: Credentials) -> grpc.Channel:

@@ -1,5 +1,7 @@
 """Errors across the wire: a KunturError raised in a server is raised again in its client."""
 
+import re
+import time
 from typing import Any
 
 import grpc
@@ -17,8 +19,16 @@ class Denied(KunturError):
     """The caller is known, but may not do this."""
 
 
+class BadSignature(KunturError):
+    """A token or ticket is forged, expired, revoked, or meant for someone else."""
+
+
 class Unreachable(KunturError):
     """The call was cut off, and may or may not have had its effect."""
+
+
+class Untrusted(Unreachable):
+    """Whoever answered could not show that it is this pool's. Nothing was sent to it."""
 
 
 async def abort(
@@ -31,6 +41,8 @@ async def abort(
 
 
 def status_for(error: KunturError) -> grpc.StatusCode:
+    if isinstance(error, BadSignature):
+        return grpc.StatusCode.UNAUTHENTICATED
     if isinstance(error, Denied):
         return grpc.StatusCode.PERMISSION_DENIED
     if isinstance(error, Unreachable):
@@ -55,7 +67,22 @@ def from_status(failure: Any, peer: str) -> KunturError:
         )
     if code in (grpc.StatusCode.UNKNOWN, grpc.StatusCode.RESOURCE_EXHAUSTED):
         return KunturError(f"the {peer} failed: {details}", remedy=f"see the {peer}'s log")
+    if "CERTIFICATE_VERIFY_FAILED" in (details or ""):
+        return _untrusted(details, peer)
     return Unreachable(f"lost contact with the {peer}: {details}")
+
+
+def _untrusted(details: str, peer: str) -> Untrusted:
+    if dated := re.search("is not yet valid|has expired", details):
+        now = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
+        cause = f"the {peer}'s certificate {dated[0]}, by this machine's clock, which says {now}"
+        return Untrusted(
+            cause, remedy="set the clock, or if it is right, run `kuntur doctor` there"
+        )
+    return Untrusted(
+        f"the {peer}'s certificate is not from the CA that we hold, so it is another pool's",
+        remedy="check the address; if the pool was made anew, join it again with a new invitation",
+    )
 
 
 def _shorten(text: str) -> str:

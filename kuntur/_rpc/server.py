@@ -1,29 +1,36 @@
 """Every server is built here: TLS, a token on every call, health checks and reflection."""
 
-import time
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import grpc
-import structlog
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
+from google.protobuf.text_format import MessageToString
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from kuntur._errors import KunturError
+from kuntur._pool.certificates import load_pair, public_pem
+from kuntur._pool.directory import PoolDirectory
+from kuntur._pool.keys import local_key, stored_trust, verifier_for
+from kuntur._rpc.audit import audit
 from kuntur._rpc.channels import SHARED_OPTIONS, Options
-from kuntur._rpc.identity import RULES, Identity, Service
-from kuntur._rpc.problems import Denied, abort, status_for
-from kuntur._rpc.tokens import BadSignature, Verifier
+from kuntur._rpc.guard import Guard, token_in
+from kuntur._rpc.identity import ACTIONS, Identity, Role, Service
+from kuntur._rpc.problems import BadSignature, Denied, abort, status_for
+from kuntur._rpc.tokens import Verifier
+from kuntur.v1.common_pb2 import Trust
 
 In = TypeVar("In")
 Out = TypeVar("Out")
 Handler = Callable[..., Awaitable[Any]]
 
-log = structlog.get_logger()
-
+_RECHECK_SECONDS = 60
 _OPTIONS: Options = [
     *SHARED_OPTIONS,
     # Otherwise two servers silently share a port.
@@ -38,25 +45,47 @@ _OPTIONS: Options = [
 class Call(Generic[In, Out]):
     """One call, as its handler sees it."""
 
-    def __init__(self, context: grpc.aio.ServicerContext[In, Out], caller: Identity) -> None:
+    def __init__(
+        self, context: grpc.aio.ServicerContext[Any, Out], caller: Identity, request_type: Any
+    ) -> None:
         self.caller = caller
         self.write = context.write
         self._context = context
+        self._request_type = request_type
+
+    @property
+    def peer(self) -> str:
+        return self._context.peer()
 
     async def read(self) -> In | None:
-        message: Any = await self._context.read()
-        return None if message is grpc.aio.EOF else message
+        data: Any = await self._context.read()
+        return None if data is grpc.aio.EOF else self.parse(data)
+
+    def parse(self, data: bytes) -> In:
+        try:
+            message: In = self._request_type.FromString(data)
+        except DecodeError:
+            raise KunturError(f"the message is no {self._request_type.DESCRIPTOR.name}") from None
+        return message
 
 
 class Server:
-    def __init__(self, service: Service, keys: Path) -> None:
-        self.verifier = Verifier((keys / "signing.pub").read_bytes())
-        self._guard = _Guard(service, self.verifier)
+    def __init__(self, service: Service, pool: PoolDirectory) -> None:
+        self._local_key = public_pem(local_key(pool))
+        self._guard = Guard(service, verifier_for(stored_trust(pool), self._local_key))
         self._server = grpc.aio.server(interceptors=[self._guard], options=_OPTIONS)
-        self._tls = grpc.ssl_server_credentials(
-            [((keys / f"{service}.key").read_bytes(), (keys / f"{service}.pem").read_bytes())]
-        )
+        self._tls = _renewable_tls(pool.keys, service)
         self._names: list[str] = []
+        # The open calls of those who have joined, each with its token and the means to end it.
+        self._revocable: dict[asyncio.Timeout, str] = {}
+
+    @property
+    def verifier(self) -> Verifier:
+        return self._guard.verifier
+
+    def trust(self, trust: Trust) -> None:
+        self._guard.verifier = verifier_for(trust, self._local_key)
+        self._cut_off_the_lapsed()
 
     def add(self, service: ServiceDescriptor, handlers: Mapping[str, Handler]) -> None:
         """A handler takes the request, unless requests are streamed, and then the Call."""
@@ -80,60 +109,79 @@ class Server:
         names = [*self._names, health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection(names, self._server)
         await self._server.start()
+        self._recheck()
 
     async def stop(self) -> None:
         """Cut off every call."""
         await self._server.stop(grace=None)
 
-    def _adapt(self, method: MethodDescriptor, handler: Handler) -> Any:
-        async def serve(request: Any, context: grpc.aio.ServicerContext[Any, Any]) -> Any:
+    def _recheck(self) -> None:
+        self._cut_off_the_lapsed()
+        asyncio.get_running_loop().call_later(_RECHECK_SECONDS, self._recheck)
+
+    def _cut_off_the_lapsed(self) -> None:
+        for deadline, token in self._revocable.items():
             try:
-                call = Call(context, self._guard.identify(context.invocation_metadata()))
-                return await (handler(call) if method.client_streaming else handler(request, call))
+                self._guard.identify(token)
+            except BadSignature:
+                if not deadline.expired():
+                    deadline.reschedule(0)
+
+    def _adapt(self, method: MethodDescriptor, handler: Handler) -> Any:
+        path = f"/{method.containing_service.full_name}/{method.name}"
+        request_type = GetMessageClass(method.input_type)
+
+        async def handle(data: Any, call: Call[Any, Any]) -> Any:
+            requests = [] if method.client_streaming else [call.parse(data)]
+            # A user's own jobs are their own business, but an admin may touch anyone's.
+            if path in ACTIONS and (ACTIONS[path] or Role.ADMIN in call.caller.roles):
+                asked = "".join(MessageToString(each, as_one_line=True) for each in requests)
+                audit.action(method.name, call.caller.name, peer=call.peer, request=asked)
+            return await handler(*requests, call)
+
+        async def serve(data: Any, context: grpc.aio.ServicerContext[Any, Any]) -> Any:
+            token, name = token_in(context.invocation_metadata()), "nobody known"
+            try:
+                call = Call[Any, Any](context, self._guard.identify(token), request_type)
+                name = call.caller.name
+                if call.caller.grant:
+                    return await self._while_valid(token, handle(data, call))
+                return await handle(data, call)
             except KunturError as error:
+                if isinstance(error, Denied | BadSignature):
+                    audit.refusal(method.name, name, error.cause, peer=context.peer())
                 await abort(context, status_for(error), error)
 
         sides = (method.client_streaming, method.server_streaming)
         kind = "_".join("stream" if streaming else "unary" for streaming in sides)
         return getattr(grpc, f"{kind}_rpc_method_handler")(
-            serve,
-            request_deserializer=GetMessageClass(method.input_type).FromString,
-            response_serializer=GetMessageClass(method.output_type).SerializeToString,
+            serve, response_serializer=GetMessageClass(method.output_type).SerializeToString
         )
 
-
-class _Guard(grpc.aio.ServerInterceptor):
-    """Refuses a call, before any of it is read, unless RULES admits its token."""
-
-    def __init__(self, service: Service, verifier: Verifier) -> None:
-        self._service = service
-        self._verifier = verifier
-
-    def identify(self, metadata: Any) -> Identity:
-        scheme, _, token = dict(metadata or ()).get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            raise BadSignature(
-                "the call carries no token", remedy="send one as `authorization: Bearer TOKEN`"
-            )
-        return self._verifier.identity(token, self._service, time.time())
-
-    async def intercept_service(self, continuation: Any, handler_call_details: Any) -> Any:
-        method = handler_call_details.method
+    async def _while_valid(self, token: str, work: Awaitable[Any]) -> Any:
         try:
-            caller = self.identify(handler_call_details.invocation_metadata)
-        except BadSignature as error:
-            return _refusal(method, grpc.StatusCode.UNAUTHENTICATED, error)
-        handler = await continuation(handler_call_details)
-        needed = RULES.get(method, set())
-        if handler is None or caller.roles & needed:
-            return handler
-        denial = Denied(f"{caller.name} lacks the role {' or '.join(sorted(needed))}")
-        return _refusal(method, grpc.StatusCode.PERMISSION_DENIED, denial)
+            async with asyncio.timeout(None) as deadline:
+                self._revocable[deadline] = token
+                try:
+                    return await work
+                finally:
+                    del self._revocable[deadline]
+        except TimeoutError:
+            self._guard.identify(token)  # It raises the reason.
+            raise
 
 
-def _refusal(method: str, code: grpc.StatusCode, error: KunturError) -> Any:
-    async def refuse(_requests: Any, context: grpc.aio.ServicerContext[Any, Any]) -> None:
-        log.warning("call refused", method=method[:100], peer=context.peer(), reason=error.cause)
-        await abort(context, code, error)
+def _renewable_tls(keys: Path, service: Service) -> grpc.ServerCredentials:
+    """gRPC asks at each handshake, on a thread of its own. Open connections are not disturbed."""
+    pair = load_pair(keys, service)
 
-    return grpc.stream_stream_rpc_method_handler(refuse)
+    def renewed() -> Any:
+        nonlocal pair
+        with suppress(OSError, KunturError):
+            if (keys / f"{service}.pem").read_bytes() != pair[1]:
+                pair = load_pair(keys, service)
+                return grpc.ssl_server_certificate_configuration([pair])
+        return None
+
+    first = grpc.ssl_server_certificate_configuration([pair])
+    return grpc.dynamic_ssl_server_credentials(first, renewed)

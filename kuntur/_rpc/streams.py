@@ -1,6 +1,7 @@
 """A long-lived stream between daemons: one reader, one writer, and heartbeats both ways."""
 
 import asyncio
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator
 from random import uniform
@@ -120,15 +121,15 @@ class Conversation(ABC, Generic[In, Out]):
 
 
 def greeting() -> Greeting:
-    return Greeting(version=VERSION, protocol=PROTOCOL)
+    return Greeting(version=VERSION, protocol=PROTOCOL, time=time.time())
 
 
 def check_greeting(theirs: Greeting) -> None:
     if theirs.protocol != PROTOCOL:
+        ours, other = f"Kuntur {VERSION}", f"Kuntur {theirs.version[:40] or 'of no stated version'}"
         raise KunturError(
-            f"Kuntur {VERSION} speaks protocol {PROTOCOL}, and its peer, "
-            f"{theirs.version or 'of no stated version'}, speaks {theirs.protocol}",
-            remedy="upgrade the older of the two",
+            f"{ours} speaks protocol {PROTOCOL}, and its peer, {other}, speaks {theirs.protocol}",
+            remedy=f"upgrade the host that has {ours if theirs.protocol > PROTOCOL else other}",
         )
 
 

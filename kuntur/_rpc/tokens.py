@@ -1,19 +1,20 @@
 """Signed statements: tokens say who a caller is, and tickets what a match allows."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import lru_cache
+from time import gmtime, strftime
 from typing import Any, NamedTuple
 
 import jwt
 from jwt.algorithms import OKPAlgorithm
 
-from kuntur._errors import KunturError
 from kuntur._rpc.identity import Identity, Role, Service
+from kuntur._rpc.problems import BadSignature
+from kuntur._text import excerpt
 
 _ALGORITHM = "EdDSA"
-
-
-class BadSignature(KunturError):
-    """A token or ticket is forged, expired, or meant for someone else."""
+_ASK = "ask the pool's admin for a new `kuntur invite` line"
 
 
 class Ticket(NamedTuple):
@@ -35,7 +36,9 @@ class Signer:
         self._key: Any = OKPAlgorithm().prepare_key(private_pem)
 
     def token(self, identity: Identity, service: Service, expires: float) -> str:
-        return self._sign({"sub": identity.name, "roles": sorted(identity.roles)}, service, expires)
+        claims = {"sub": identity.name, "roles": sorted(identity.roles)}
+        optional = {"jti": identity.grant, "only": identity.only_user}
+        return self._sign(claims | {k: v for k, v in optional.items() if v}, service, expires)
 
     def ticket(self, ticket: Ticket, schedd: str, expires: float) -> str:
         return self._sign(ticket._asdict(), _ticket_audience(schedd), expires)
@@ -45,38 +48,57 @@ class Signer:
 
 
 class Verifier:
-    def __init__(self, public_pem: bytes) -> None:
-        self._key: Any = OKPAlgorithm().prepare_key(public_pem)
+    def __init__(self, *public_pems: bytes, revoked: Iterable[str] = ()) -> None:
+        self._keys: list[Any] = [OKPAlgorithm().prepare_key(pem) for pem in public_pems]
+        self._revoked = frozenset(revoked)
         # A daemon shows the same token with every call.
-        self._decode = lru_cache(maxsize=4096)(self._decode_afresh)
+        self._decode = lru_cache(maxsize=8192)(self._decode_afresh)
 
     def identity(self, token: str, service: Service, now: float) -> Identity:
         claims = self._claims("token", token, service, now)
-        return Identity(claims["sub"], frozenset(role for role in Role if role in claims["roles"]))
+        roles = frozenset(role for role in Role if role in claims["roles"])
+        return Identity(claims["sub"], roles, claims.get("jti", ""), claims.get("only", ""))
 
     def ticket(self, text: str, schedd: str, now: float) -> Ticket:
         claims = self._claims("ticket", text, _ticket_audience(schedd), now)
         return Ticket(*(claims[field] for field in Ticket._fields))
 
+    def has_signed(self, token: str) -> bool:
+        with suppress(BadSignature):
+            return bool(self._decode("token", token))
+        return False
+
     def _claims(self, what: str, text: str, audience: str, now: float) -> dict[str, Any]:
-        try:
-            claims = self._decode(text, audience)
-        except jwt.InvalidAudienceError:
-            raise BadSignature(f"the {what} is not meant for this daemon") from None
-        except jwt.InvalidTokenError:
-            raise BadSignature(f"the {what} was not signed by this pool") from None
+        claims = self._decode(what, text)
+        if claims["aud"] != audience:
+            raise BadSignature(f"{_whose(what, claims)} is for {claims['aud']}, not {audience}")
+        if claims.get("jti") in self._revoked:
+            raise BadSignature(f"{_whose(what, claims)} has been revoked", remedy=_ASK)
         if claims["exp"] <= now:
-            raise BadSignature(f"the {what} expired {now - claims['exp']:.0f} s ago")
+            cause = f"{_whose(what, claims)} expired at {_utc(claims['exp'])}"
+            remedy = f"if that is wrong, set the clock there, or else {_ASK}"
+            raise BadSignature(f"{cause}, and the daemon's clock says {_utc(now)}", remedy=remedy)
         return claims
 
-    def _decode_afresh(self, text: str, audience: str) -> dict[str, Any]:
-        return jwt.decode(
-            text,
-            self._key,
-            [_ALGORITHM],
-            audience=audience,
-            options={"verify_exp": False, "require": ["exp"]},
-        )
+    def _decode_afresh(self, what: str, text: str) -> dict[str, Any]:
+        options: Any = {"verify_exp": False, "verify_aud": False, "require": ["exp", "aud"]}
+        try:
+            for key in self._keys:
+                with suppress(jwt.InvalidSignatureError):
+                    return jwt.decode(text, key, [_ALGORITHM], options=options)
+            claims = jwt.decode(text, options={"verify_signature": False})
+        except (jwt.InvalidTokenError, ValueError, RecursionError):
+            raise BadSignature(f"the {what} is damaged", remedy="copy it again, whole") from None
+        cause = f"{_whose(what, claims)} was not signed by this pool, or its key has been retired"
+        raise BadSignature(cause, remedy=_ASK)
+
+
+def _whose(what: str, claims: dict[str, Any]) -> str:
+    return f"the {what} of {excerpt(str(claims['sub']))}" if "sub" in claims else f"the {what}"
+
+
+def _utc(seconds: float) -> str:
+    return strftime("%Y-%m-%d %H:%M:%S UTC", gmtime(seconds))
 
 
 def _ticket_audience(schedd: str) -> str:

@@ -185,6 +185,7 @@ class Notice(_message.Message):
     CHANGES_FIELD_NUMBER: _builtins.int
     MAIL_FIELD_NUMBER: _builtins.int
     HEARTBEAT_SECONDS_FIELD_NUMBER: _builtins.int
+    TRUST_FIELD_NUMBER: _builtins.int
     heartbeat_seconds: _builtins.float
     """If set, how often the daemon must report from now on, for its ads to outlive their lifetime.
     It reports at once, too.
@@ -197,6 +198,10 @@ class Notice(_message.Message):
     def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___AdChange]: ...
     @_builtins.property
     def mail(self) -> _containers.RepeatedCompositeFieldContainer[Global___Mail]: ...
+    @_builtins.property
+    def trust(self) -> _common_pb2.Trust:
+        """In a shared pool: in the first notice, and whenever it changes."""
+
     def __init__(
         self,
         *,
@@ -204,10 +209,11 @@ class Notice(_message.Message):
         changes: _abc.Iterable[Global___AdChange] | None = ...,
         mail: _abc.Iterable[Global___Mail] | None = ...,
         heartbeat_seconds: _builtins.float = ...,
+        trust: _common_pb2.Trust | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["greeting", b"greeting"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["greeting", b"greeting", "trust", b"trust"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "greeting", b"greeting", "heartbeat_seconds", b"heartbeat_seconds", "mail", b"mail"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "greeting", b"greeting", "heartbeat_seconds", b"heartbeat_seconds", "mail", b"mail", "trust", b"trust"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

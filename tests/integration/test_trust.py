@@ -20,13 +20,14 @@ from kuntur._rpc.channels import Credentials, blocking_channel
 from kuntur._rpc.identity import RULES, Identity, Role, Service
 from kuntur._rpc.tokens import Signer
 from kuntur._submit.jobs import Cluster
-from kuntur.v1 import collector_pb2, execution_pb2, schedd_pb2
+from kuntur.v1 import collector_pb2, execution_pb2, membership_pb2, schedd_pb2
 from tests.integration.pools import running_pool
 
 METHODS = [
     (service, f"/{each.full_name}/{method.name}")
     for service, module in [
         (Service.COLLECTOR, collector_pb2),
+        (Service.COLLECTOR, membership_pb2),
         (Service.SCHEDD, schedd_pb2),
         (Service.SCHEDD, execution_pb2),
     ]

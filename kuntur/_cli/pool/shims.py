@@ -16,5 +16,8 @@ def write_shims(pool: PoolDirectory) -> None:
     for name, line in (lines | {"kuntur": kuntur}).items():
         shim = pool.bin / name
         script = os.fsencode(f'#!/bin/sh\nexec {line} "$@"\n')
-        if not os.access(shim, os.X_OK) or shim.read_bytes() != script:
+        # Those who only use a shared pool find them there.
+        if os.access(pool.bin, os.W_OK) and not (
+            os.access(shim, os.X_OK) and shim.read_bytes() == script
+        ):
             replace_file(shim, script, 0o755)

@@ -1,20 +1,17 @@
 from collections.abc import Mapping
+from functools import partial
 
-from kuntur._cli.interrupts import Interrupted, Interrupts
 from kuntur._cli.messages import counted, warn
 from kuntur._cli.options import DIR, Option, Syntax
-from kuntur._cli.pool.shims import write_shims
+from kuntur._cli.pool.starting import CONFIG, config_file, run_pool
 from kuntur._client.collector import CollectorClient
 from kuntur._config.config import Config
 from kuntur._errors import KunturError
-from kuntur._pool.directory import PoolDirectory, find_pool
+from kuntur._pool.directory import PoolDirectory, pool_to_start
 from kuntur._pool.door import knock
 from kuntur._pool.enforcement import enforcement_of, own_slot
-from kuntur._pool.locks import running_pid
+from kuntur._pool.membership import Kind
 from kuntur._pool.setup import prepare_pool
-from kuntur._pool.start import start_pool
-from kuntur._pool.stop import stop_pool
-from kuntur._pool.systemd import announce_readiness, logout_warning
 from kuntur._rpc import user_environment
 from kuntur._text import printable
 from kuntur.classad._ad import Ad
@@ -25,49 +22,26 @@ SYNTAX = Syntax(
     "It runs until Ctrl-C or `kuntur down`, and its queue lasts from one start to the next.",
     [
         DIR,
-        Option("config", "a file of settings, added to the defaults", "FILE"),
+        CONFIG,
+        Option("shared", "let other machines join it, and as root let every user submit; for good"),
         Option("detach", "return once the pool can run jobs, and leave it running"),
     ],
-    ["--detach", "--dir ~/pool --config laptop.conf"],
+    ["--detach", "--shared --detach", "--dir ~/pool --config laptop.conf"],
     dashes="--",
 )
 
 
 def main(argv: list[str], prog: str) -> int:
     arguments = SYNTAX.parse(argv, prog)
-    if len(arguments.values("config")) > 1:
+    detach, shared, environ = arguments.has("detach"), arguments.has("shared"), user_environment()
+    pool = pool_to_start(arguments.value("dir"), environ, shared=shared)
+    if (membership := pool.membership()) and membership.kind is Kind.USER:
         raise KunturError(
-            "--config can be given once", remedy="let that file name others with `include : FILE`"
+            f"{pool.path} holds only your tokens for the pool at {membership.collector}",
+            remedy="for a pool of your own, name another folder with --dir",
         )
-    detach = arguments.has("detach")
-    environ = user_environment()
-    service_manager = environ.pop("NOTIFY_SOCKET", "")
-    pool = find_pool(arguments.value("dir"), environ)
-    with Interrupts() as interrupts:
-        with interrupts.allowed():
-            warn(prepare_pool(pool, arguments.value("config"), environ))
-            write_shims(pool)
-            master = start_pool(pool, environ, tied=not detach)
-        if detach:
-            _welcome(pool, environ, detach)
-            warn(filter(None, [logout_warning(master.pid)]))
-            return 0
-        try:
-            with interrupts.allowed():
-                _welcome(pool, environ, detach)
-                if service_manager:
-                    announce_readiness(service_manager)
-                status = master.wait()
-        except Interrupted:
-            status = 0
-        finally:
-            # Once our master has ended, one that runs in this folder is someone else's.
-            if running_pid(pool, "master") in (None, master.pid):
-                stop_pool(pool)
-    if status:
-        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        raise KunturError(f"the master {how}", remedy=f"see the logs in {pool.path}")
-    print("The pool has stopped.")
+    warn(prepare_pool(pool, config_file(arguments), environ, shared=shared))
+    run_pool(pool, environ, partial(_welcome, pool, environ, detach), detach=detach)
     return 0
 
 
@@ -75,11 +49,19 @@ def _welcome(pool: PoolDirectory, environ: Mapping[str, str], detach: bool) -> N
     daemons = knock(pool, "master", timeout=20)["daemons"]
     size = _size(pool) if "collector" in daemons else ""
     stop = f"`{pool.command('down')}`"
+    what, step = "A pool", "  kuntur run FILE.sub"
+    if (membership := pool.membership()) and membership.kind is Kind.MANAGER:
+        what, step = (
+            "A shared pool",
+            "  kuntur invite  # prints the line that other machines join with",
+        )
+    elif membership:
+        what, step = f"A node of the pool at {membership.collector}", "  kuntur status"
     lines = [
-        f"A pool is running in {pool.path}{size}.",
+        f"{what} is running in {pool.path}{size}.",
         "Next:" if detach else "Next, in another terminal:",
         f'  eval "$({pool.command("env")})"  # select it, and put the condor_* names on PATH',
-        "  kuntur run FILE.sub",
+        step,
         f"Stop it with {stop}." if detach else f"Stop it with Ctrl-C or {stop}.",
     ]
     warnings = []
