@@ -52,6 +52,7 @@ GROUPS = {
         Command("invite", "membership.invite", "print the line that lets a machine or person in"),
         Command("join", "membership.join", "join a pool with that line"),
         Command("token", "membership.token", "list, revoke and renew what lets them in"),
+        Command("glidein", "glidein.command", "borrow nodes from a Slurm cluster while jobs wait"),
     ),
     "Manage machines": (
         Command("off", "admin.off", "stop daemons", "condor_off"),
