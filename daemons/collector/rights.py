@@ -1,13 +1,16 @@
 """What an attached daemon may watch, advertise and send, by its token."""
 
+from kuntur._rpc.ads import MAX_AD_BYTES, size_of
 from kuntur._rpc.identity import Identity, Role
 from kuntur._rpc.problems import Denied
 from kuntur._text import excerpt
 from kuntur.classad._ad import Ad
 from kuntur.classad._errors import ClassAdException
 from kuntur.classad._expr import expression
-from kuntur.classad._values import literal, plain_value
+from kuntur.classad._values import is_name, literal, plain_value
 from kuntur.v1.collector_pb2 import AdChange, Attachment, Mail
+
+_MOST_SLOTS, _MOST_BYTES = 10_000, 64 << 20
 
 
 class Rights:
@@ -19,6 +22,8 @@ class Rights:
         is_daemon = Role.DAEMON in caller.roles
         self._is_free = is_daemon and not caller.grant
         self.sees_revocations = is_daemon
+        self._sizes: dict[str, int] = {}
+        self._total_size = 0
         if not is_daemon and (attachment.watch or self._kind != "startd" or not self._name):
             raise Denied("an execute node may attach only as a startd, and may watch nothing")
         if is_daemon and not self._is_free and self._kind != "schedd":
@@ -33,6 +38,10 @@ class Rights:
         if self._caller.grant and not self._is_its_own(change.type, change.name):
             what = f"the {excerpt(change.type)} ad {excerpt(change.name)}"
             raise Denied(f"{self._caller.name} may not advertise {what}, which is not its own")
+        if self._caller.grant and not all(map(is_name, change.set.names)):
+            raise Denied(f"the ad {excerpt(change.name)} has an attribute with no proper name")
+        if change.kind == AdChange.GONE:
+            self._total_size -= self._sizes.pop(change.name, 0)
 
     def check_ad(self, change: AdChange, ad: Ad) -> None:
         """The ad is what the change has made. It may be made stricter."""
@@ -48,6 +57,8 @@ class Rights:
             is_true = ad.text(attribute or "Name") == literal(self._name)
         if not is_true:
             raise Denied(f"the ad {excerpt(change.name)} of {self._caller.name} names another host")
+        if self._kind == "startd":
+            self._weigh(change.name, ad)
         if self._caller.only_user:
             self._keep_to_its_user(ad)
 
@@ -66,6 +77,16 @@ class Rights:
             case "schedd", "submitter":
                 return name.rpartition("/")[2] == self._name
         return False
+
+    def _weigh(self, name: str, ad: Ad) -> None:
+        size = len(name) + size_of(ad.texts())
+        self._total_size += size - self._sizes.get(name, 0)
+        self._sizes[name] = size
+        if size > MAX_AD_BYTES or self._total_size > _MOST_BYTES or len(self._sizes) > _MOST_SLOTS:
+            raise Denied(
+                f"an execute node may advertise {_MOST_SLOTS:,} slots, of {MAX_AD_BYTES >> 20} MB "
+                f"each and {_MOST_BYTES >> 20} MB in all"
+            )
 
     def _keep_to_its_user(self, ad: Ad) -> None:
         """Schedds would refuse it others' jobs anyway. This keeps it from being matched to them."""

@@ -27,8 +27,19 @@ class Unreachable(KunturError):
     """The call was cut off, and may or may not have had its effect."""
 
 
+class Busy(Unreachable):
+    """The call was not begun, and may be tried again."""
+
+
 class Untrusted(Unreachable):
     """Whoever answered could not show that it is this pool's. Nothing was sent to it."""
+
+
+_KINDS = {
+    grpc.StatusCode.PERMISSION_DENIED: Denied,
+    grpc.StatusCode.UNAUTHENTICATED: Denied,
+    grpc.StatusCode.RESOURCE_EXHAUSTED: Busy,
+}
 
 
 async def abort(
@@ -45,6 +56,8 @@ def status_for(error: KunturError) -> grpc.StatusCode:
         return grpc.StatusCode.UNAUTHENTICATED
     if isinstance(error, Denied):
         return grpc.StatusCode.PERMISSION_DENIED
+    if isinstance(error, Busy):
+        return grpc.StatusCode.RESOURCE_EXHAUSTED
     if isinstance(error, Unreachable):
         return grpc.StatusCode.UNAVAILABLE
     return grpc.StatusCode.INVALID_ARGUMENT
@@ -53,14 +66,12 @@ def status_for(error: KunturError) -> grpc.StatusCode:
 def from_status(failure: Any, peer: str) -> KunturError:
     """Translate a grpc.RpcError, blocking or not."""
     code, details = failure.code(), failure.details()
-    refusals = (grpc.StatusCode.PERMISSION_DENIED, grpc.StatusCode.UNAUTHENTICATED)
     for key, value in failure.trailing_metadata() or ():
         if key == _KEY and code != grpc.StatusCode.UNAVAILABLE:
             problem = Problem.FromString(value)
             if problem.HasField("errno"):
                 return TransferError(problem.cause, problem.errno, remedy=problem.remedy)
-            kind = Denied if code in refusals else KunturError
-            return kind(problem.cause, remedy=problem.remedy)
+            return _KINDS.get(code, KunturError)(problem.cause, remedy=problem.remedy)
     if code == grpc.StatusCode.UNIMPLEMENTED:
         return KunturError(
             f"the {peer} is too old for this request", remedy="upgrade and restart it"

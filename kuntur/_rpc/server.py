@@ -18,11 +18,12 @@ from kuntur._errors import KunturError
 from kuntur._pool.certificates import load_pair, public_pem
 from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.keys import local_key, stored_trust, verifier_for
+from kuntur._rpc.allowances import Allowances
 from kuntur._rpc.audit import audit
 from kuntur._rpc.channels import SHARED_OPTIONS, Options
 from kuntur._rpc.guard import Guard, token_in
 from kuntur._rpc.identity import ACTIONS, Identity, Role, Service
-from kuntur._rpc.problems import BadSignature, Denied, abort, status_for
+from kuntur._rpc.problems import BadSignature, Denied, Unreachable, abort, status_for
 from kuntur._rpc.tokens import Verifier
 from kuntur.v1.common_pb2 import Trust
 
@@ -30,6 +31,7 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 Handler = Callable[..., Awaitable[Any]]
 
+STUCK_SECONDS = 60
 _RECHECK_SECONDS = 60
 _OPTIONS: Options = [
     *SHARED_OPTIONS,
@@ -49,7 +51,6 @@ class Call(Generic[In, Out]):
         self, context: grpc.aio.ServicerContext[Any, Out], caller: Identity, request_type: Any
     ) -> None:
         self.caller = caller
-        self.write = context.write
         self._context = context
         self._request_type = request_type
 
@@ -58,8 +59,13 @@ class Call(Generic[In, Out]):
         return self._context.peer()
 
     async def read(self) -> In | None:
-        data: Any = await self._context.read()
+        data: Any = await _promptly(self._context.read())
         return None if data is grpc.aio.EOF else self.parse(data)
+
+    async def write(self, message: Out) -> None:
+        """A person may leave a listing in a pager. A startd that waits holds up others' files."""
+        writing = self._context.write(message)
+        await (_promptly(writing) if Role.EXECUTE in self.caller.roles else writing)
 
     def parse(self, data: bytes) -> In:
         try:
@@ -76,6 +82,7 @@ class Server:
         self._server = grpc.aio.server(interceptors=[self._guard], options=_OPTIONS)
         self._tls = _renewable_tls(pool.keys, service)
         self._names: list[str] = []
+        self._allowances = Allowances(service)
         # The open calls of those who have joined, each with its token and the means to end it.
         self._revocable: dict[asyncio.Timeout, str] = {}
 
@@ -141,12 +148,15 @@ class Server:
 
         async def serve(data: Any, context: grpc.aio.ServicerContext[Any, Any]) -> Any:
             token, name = token_in(context.invocation_metadata()), "nobody known"
+            if method.client_streaming and method.server_streaming:
+                # Left to the first write, which may be cancelled, gRPC would try to send it twice.
+                await context.send_initial_metadata(())
             try:
                 call = Call[Any, Any](context, self._guard.identify(token), request_type)
                 name = call.caller.name
-                if call.caller.grant:
-                    return await self._while_valid(token, handle(data, call))
-                return await handle(data, call)
+                with self._allowances.call_by(call.caller):
+                    work = handle(data, call)
+                    return await (self._while_valid(token, work) if call.caller.grant else work)
             except KunturError as error:
                 if isinstance(error, Denied | BadSignature):
                     audit.refusal(method.name, name, error.cause, peer=context.peer())
@@ -169,6 +179,14 @@ class Server:
         except TimeoutError:
             self._guard.identify(token)  # It raises the reason.
             raise
+
+
+async def _promptly(step: Awaitable[Out]) -> Out:
+    try:
+        async with asyncio.timeout(STUCK_SECONDS):
+            return await step
+    except TimeoutError:
+        raise Unreachable(f"the caller was stuck for {STUCK_SECONDS} s") from None
 
 
 def _renewable_tls(keys: Path, service: Service) -> grpc.ServerCredentials:

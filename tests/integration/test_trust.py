@@ -5,6 +5,7 @@ import os
 import subprocess
 import tempfile
 import time
+from importlib import import_module
 from pathlib import Path
 
 import grpc
@@ -16,23 +17,27 @@ from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.door import knock
 from kuntur._pool.keys import create_keys
-from kuntur._rpc.channels import Credentials, blocking_channel
+from kuntur._rpc.allowances import PER_USER
+from kuntur._rpc.channels import MAX_MESSAGE_BYTES, Credentials, blocking_channel
 from kuntur._rpc.identity import RULES, Identity, Role, Service
+from kuntur._rpc.problems import Busy, from_status
 from kuntur._rpc.tokens import Signer
 from kuntur._submit.jobs import Cluster
-from kuntur.v1 import collector_pb2, execution_pb2, membership_pb2, schedd_pb2
+from kuntur.v1.schedd_pb2 import WatchRequest
+from kuntur.v1.schedd_pb2_grpc import ScheddStub
 from tests.integration.pools import running_pool
 
+_SERVED_BY = {"Collector": Service.COLLECTOR, "Membership": Service.COLLECTOR}
+# Found from proto/ itself, so that a new file or method with no rule fails here.
+DESCRIPTORS = {
+    f"/{service.full_name}/{method.name}": method
+    for file in sorted(Path(__file__).parents[2].glob("proto/kuntur/v1/*.proto"))
+    for service in import_module(f"kuntur.v1.{file.stem}_pb2").DESCRIPTOR.services_by_name.values()
+    for method in service.methods
+}
 METHODS = [
-    (service, f"/{each.full_name}/{method.name}")
-    for service, module in [
-        (Service.COLLECTOR, collector_pb2),
-        (Service.COLLECTOR, membership_pb2),
-        (Service.SCHEDD, schedd_pb2),
-        (Service.SCHEDD, execution_pb2),
-    ]
-    for each in module.DESCRIPTOR.services_by_name.values()
-    for method in each.methods
+    (_SERVED_BY.get(method.containing_service.name, Service.SCHEDD), path)
+    for path, method in DESCRIPTORS.items()
 ]
 HEALTH = [(service, "/grpc.health.v1.Health/Check") for service in Service]
 
@@ -42,11 +47,11 @@ def channel_to(pool, service):
     return blocking_channel(about["address"], Credentials(service, about["ca"].encode(), ""))
 
 
-def status_of(pool, service, method, token):
+def status_of(pool, service, method, token, request=b""):
     metadata = [("authorization", f"Bearer {token}")] if token else []
     with channel_to(pool, service) as channel:
         try:
-            list(channel.stream_stream(method)(iter([b""]), metadata=metadata, timeout=30))
+            list(channel.stream_stream(method)(iter([request]), metadata=metadata, timeout=30))
         except grpc.RpcError as failure:
             return failure.code()
     return grpc.StatusCode.OK
@@ -59,12 +64,53 @@ def token_from(keys, service, roles, seconds=60):
 
 @pytest.mark.parametrize(("service", "method"), METHODS + HEALTH)
 def test_every_call_needs_a_token_with_one_of_its_roles(pool, service, method):
-    def status(roles):
-        return status_of(pool, service, method, token_from(pool.directory.keys, service, roles))
-
     assert status_of(pool, service, method, "") == grpc.StatusCode.UNAUTHENTICATED
-    assert status(set(Role) - RULES[method]) == grpc.StatusCode.PERMISSION_DENIED
-    assert status(RULES[method]) not in (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.UNKNOWN)
+    for role in Role:
+        token = token_from(pool.directory.keys, service, {role})
+        # It is no message, so a role that is let in gets as far as being told that.
+        status = status_of(pool, service, method, token, b"\xff" * (method in DESCRIPTORS))
+        admitted = grpc.StatusCode.INVALID_ARGUMENT if method in DESCRIPTORS else grpc.StatusCode.OK
+        assert status == (admitted if role in RULES[method] else grpc.StatusCode.PERMISSION_DENIED)
+
+
+def test_an_execute_node_may_call_only_what_it_needs():
+    assert {path.rpartition("/")[2] for path, roles in RULES.items() if Role.EXECUTE in roles} == {
+        "Attach",
+        "Control",
+        "FetchInput",
+        "DeliverOutput",
+        "Renew",
+    }
+
+
+@pytest.mark.parametrize(("service", "method"), METHODS)
+def test_every_call_refuses_an_oversized_message_and_the_daemon_serves_on(pool, service, method):
+    token = token_from(pool.directory.keys, service, Role)
+    assert (
+        status_of(pool, service, method, token, bytes(MAX_MESSAGE_BYTES + 1)) != grpc.StatusCode.OK
+    )
+    assert status_of(pool, service, HEALTH[0][1], token) == grpc.StatusCode.OK
+
+
+def test_a_user_with_too_many_calls_open_is_told_to_retry_and_others_get_in(pool):
+    def call(name):
+        signer = Signer((pool.directory.keys / "signing.key").read_bytes())
+        token = signer.token(
+            Identity(name, frozenset({Role.READ})), Service.SCHEDD, time.time() + 99
+        )
+        watch = ScheddStub(channel).Watch(
+            WatchRequest(clusters=[10**9]), metadata=[("authorization", f"Bearer {token}")]
+        )
+        next(watch)
+        return watch
+
+    with channel_to(pool, Service.SCHEDD) as channel:
+        held = [call("greedy") for _ in range(PER_USER)]
+        with pytest.raises(grpc.RpcError) as failure:
+            call("greedy")
+        error = from_status(failure.value, "schedd")
+        assert isinstance(error, Busy) and "busy" in error.cause and "retry" in error.remedy
+        assert call("modest").is_active() and all(each.is_active() for each in held)
 
 
 def test_a_token_must_be_this_pools_this_daemons_and_fresh(pool, tmp_path):
