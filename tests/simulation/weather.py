@@ -1,0 +1,52 @@
+"""Each seed has one kind of weather. Coincidences are likelier when faults are of few kinds."""
+
+from typing import NamedTuple
+
+STORM_SECONDS = 10.0
+OF_STREAMS = ("break", "stall", "replaced stream")
+_OF_DAEMONS = ("crash", "crash", "power cut", "freeze", "partition")
+
+
+class Weather(NamedTuple):
+    faults: tuple[str, ...] = (*_OF_DAEMONS, *OF_STREAMS, "break")
+    most_faults: int = 6
+    # The chance of a fault at each message between a startd and a schedd, and at any other.
+    rate: float = 0.05
+    rate_elsewhere: float = 0.03
+    mail_rate: float = 0.1
+    # A stream's patience is 12 s, and leases are 10 s and 20 s.
+    outages: tuple[float, ...] = (0.02, 0.02, 0.3, 0.3, 2, 2, 6, 14, 26)
+    job_seconds: tuple[float, ...] = (0.01, 0.01, 0.01, 0.5, 0.5, 3, 3, 24)
+    # How often a job may have to run to its end.
+    runs: tuple[int, ...] = (1, 2)
+
+
+WEATHERS = (
+    Weather(),
+    Weather(rate=0.02, mail_rate=0.4, job_seconds=(0.01, 0.5, 3)),
+    Weather(
+        faults=(*OF_STREAMS, "break"),
+        most_faults=10,
+        rate=0.2,
+        rate_elsewhere=0.01,
+        mail_rate=0,
+        job_seconds=(0.01, 0.01, 0.5, 3),
+    ),
+    Weather(
+        faults=("crash",),
+        rate=0.12,
+        mail_rate=0,
+        outages=(0.02, 0.3, 2),
+        job_seconds=(0.01, 0.01, 0.5, 3),
+    ),
+    Weather(
+        faults=("partition", "freeze"),
+        most_faults=2,
+        rate=0.1,
+        rate_elsewhere=0,
+        mail_rate=0,
+        outages=(6, 14, 26, 26),
+        job_seconds=(0.5, 24, 24),
+        runs=(1,),
+    ),
+)
