@@ -1,5 +1,6 @@
 """What becomes of BOINC_Arguments."""
 
+import re
 from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -16,6 +17,7 @@ _OVERRULED = {
     "gui_rpc_port": 1,
     "no_gui_rpc": 0,
 }
+_LIKE_A_KEY = re.compile("[0-9a-f]{32}", re.IGNORECASE)
 
 
 class Arguments(NamedTuple):
@@ -41,6 +43,11 @@ def sort_arguments(words: Sequence[str]) -> Arguments:
         elif name in _OVERRULED:
             found.overruled.append(f"--{name}")
             list(islice(rest, _OVERRULED[name]))
+        elif "attach" in name or _LIKE_A_KEY.search(word):
+            raise KunturError(
+                "an account key would be on the client's command line, where anyone can read it",
+                remedy="take it out of BOINC_Arguments, and run `kuntur backfill setup`",
+            )
         else:
             found.passed.append(word)
     return found

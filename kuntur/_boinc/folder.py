@@ -40,6 +40,8 @@ _PREFERENCES = {
     # So the user always counts as busy, and only that limit on memory need move. A task that is
     # over both limits would be aborted, where over one it waits.
     "idle_time_to_run": 99_999_999,
+    # An account's preferences may say otherwise, and the client would then never use the network.
+    "run_if_user_active": 1,
 }
 # Work that is stored up would only come nearer its deadline while jobs run.
 _DEFAULT_PREFERENCES = {

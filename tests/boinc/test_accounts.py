@@ -60,3 +60,17 @@ def test_arguments_are_sorted():
 def test_attaching_needs_a_key(rest):
     with pytest.raises(KunturError, match="no account key"):
         sort_arguments(["--attach_project", *rest.split()])
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--attach_project=a.example secret",
+        "--project_attach a.example secret",
+        f"--atach_project a.example 12_{'5ec2e7' * 6}",
+    ],
+)
+def test_a_mistyped_attach_keeps_its_key_off_the_command_line(words):
+    with pytest.raises(KunturError, match="key would be on the client's command line") as raised:
+        sort_arguments(words.split())
+    assert words.split()[-1] not in str(raised.value)

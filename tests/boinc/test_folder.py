@@ -43,6 +43,11 @@ def test_the_admins_own_settings_are_kept(folder, encoding):
     assert [markup.number(preferences, name) for name in names] == [2, 25, 50]
 
 
+def test_a_client_whose_user_always_counts_as_busy_may_use_the_network(folder):
+    folder.set_size(1, 1, 1)
+    assert markup.number(folder.settings()[1], "run_if_user_active") == 1
+
+
 def test_nothing_is_never_written_as_the_zero_that_means_all(folder):
     folder.set_size(0, 0, 1)
     config, preferences = folder.settings()
