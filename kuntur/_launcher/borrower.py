@@ -14,6 +14,8 @@ _GRACE_SECONDS = 2.0
 _LOOK_SECONDS, _DYING_SECONDS = 1.0, 0.02
 # What the client itself needs, even when nothing is lent.
 _CLIENTS_CORES, _CLIENTS_MEMORY = 0.1, 128 << 20
+# So that the limit is not rewritten for every page that a job touches.
+_MEMORY_STEP = 16 << 20
 
 
 class Borrower:
@@ -25,6 +27,7 @@ class Borrower:
         self._earlier: list[tuple[float, Lend]] = []
         self._in_force = Limits()
         self._victims: list[int] = []
+        self._shed_at = -inf
 
     @property
     def may_overdraw(self) -> bool:
@@ -35,14 +38,22 @@ class Borrower:
             self._earlier.append((now + _GRACE_SECONDS, last))
         self._loan, self.due = loan, now
 
-    def enforce(self, now: float) -> None:
+    def enforce(self, now: float, spare: int | None) -> None:
+        """If jobs may overdraw, `spare` is how much more it can take and leave them no shortage."""
         assert self._loan
+        if self._awaits_victims(now):
+            self.due = now + _DYING_SECONDS
+            return
         self._earlier = [(end, loan) for end, loan in self._earlier if end > now]
         self.due = min([now + _LOOK_SECONDS, *(end for end, _ in self._earlier[:1])])
         loans = [self._loan, *(loan for _, loan in self._earlier)]
-        memory = max(_CLIENTS_MEMORY, *(loan.memory for loan in loans))
+        memory = max(loan.memory for loan in loans)
         cores = max(loan.cores for loan in loans) + _CLIENTS_CORES
         account, folders = self.job.account, self.job.cgroup.folders
+        if spare is not None:
+            account.sample()
+            memory = min(memory, (account.now.own + spare) // _MEMORY_STEP * _MEMORY_STEP)
+        memory = max(_CLIENTS_MEMORY, memory)
         limits = Limits(hard_memory=memory, most_cores=cores if "cpu" in folders else None)
         if limits == self._in_force and account.now.own <= memory:
             return
@@ -50,12 +61,12 @@ class Borrower:
         account.sample()
         if account.now.own > memory:
             self.due = now + _DYING_SECONDS
-            if not self.shed():
+            if not self.shed(now):
                 self.job.kill()
         elif not apply(folders, limits):
             self._in_force = limits
 
-    def shed(self) -> bool:
+    def shed(self, now: float) -> bool:
         """Kill a task, which the client will run again. Return whether memory is coming free."""
         if any(map(is_alive, self._victims)):
             return True
@@ -68,7 +79,13 @@ class Borrower:
         # A task may be a wrapper, whose children hold the memory.
         self._victims = with_descendants(order[:1])
         kill_trees(self._victims)
+        # Its limit must come down before the client starts the task again.
+        self._shed_at, self.due = now, now + _DYING_SECONDS if self._loan else inf
         return True
+
+    def _awaits_victims(self, now: float) -> bool:
+        """What is in use cannot be told while they die. One that is stuck is not waited for."""
+        return now < self._shed_at + _LOOK_SECONDS and any(map(is_alive, self._victims))
 
 
 def _size(pid: int) -> int:

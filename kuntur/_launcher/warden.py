@@ -57,7 +57,7 @@ class Warden:
             due = min((self._sample_if_due(job, now) for job in self._jobs), default=inf)
             self._samples_due = max(due, now + _SOONEST_SECONDS)
         if self._borrower and now >= self._borrower.due:
-            self._borrower.enforce(now)
+            self._borrower.enforce(now, self._spare_memory())
         if now >= self._look_due:
             self._look_due = now + self._look_for_shortage(now)
 
@@ -87,6 +87,13 @@ class Warden:
     def _awaits_a_death(self, now: float) -> bool:
         return any(now < since + _DYING_SECONDS for since in self._dying.values())
 
+    def _spare_memory(self) -> int | None:
+        if not (self.confine and any(job.account.limits.may_overdraw for job in self._jobs)):
+            return None
+        room = headroom(self.confine, self.all_jobs, [job.account for job in self._jobs])
+        # Backfill that fills all that it may must still leave no shortage.
+        return room.memory - 2 * room.margin
+
     def _look_for_shortage(self, now: float) -> float:
         """Return the time to the next look. Jobs within their requests are left to the kernel."""
         suspects = [job for job in self._jobs if job.account.limits.may_overdraw]
@@ -94,7 +101,7 @@ class Warden:
         if not (self.confine and (suspects or (borrower and borrower.may_overdraw))):
             return inf
         room = headroom(self.confine, self.all_jobs, [job.account for job in self._jobs])
-        is_met = not room.is_short or self._awaits_a_death(now) or (borrower and borrower.shed())
+        is_met = not room.is_short or self._awaits_a_death(now) or (borrower and borrower.shed(now))
         if suspects and not is_met:
             for job in suspects:
                 self._sample(job, now)

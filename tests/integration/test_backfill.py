@@ -29,6 +29,8 @@ pytestmark = pytest.mark.real
 HOURS = {"middling": 50, "loosest": 90, "tightest": 10, "tight": 20}
 ALL = set(HOURS)
 TASK_MB = 150
+# In a burst, it could outrun the launcher.
+SLOWLY_KEEP_600 = "for n in $(seq 19); do keep 30 & sleep 0.1; done; keep 30"
 
 
 @pytest.fixture(scope="module")
@@ -118,21 +120,35 @@ def test_a_job_has_its_cores_and_memory_though_the_client_is_frozen(full, jobs):
     full.pool.configure("ALL_JOBS_MEMORY_LIMIT = 1024")
     os.kill(full.client, signal.SIGSTOP)
     try:
-        job = jobs.start("keep 600", request_cpus=2, request_memory=640).ready()
-        # The 384 MB that are left hold two tasks.
-        computes(full, {"tightest", "tight"})
-        assert psutil.Process(full.client).status() == psutil.STATUS_STOPPED
+        first = jobs.start("keep 200", request_memory=512).ready()
+        # The 512 MB that are left hold three tasks.
+        computes(full, ALL - {"loosest"})
         memory = cgroup_of(full.client, "memory")
         limit = next(
             filter(os.path.exists, [memory / "memory.max", memory / "memory.limit_in_bytes"])
         )
-        wait_for(lambda: int(limit.read_text()) == 384 << 20)
+        wait_for(lambda: int(limit.read_text()) == 512 << 20)
+        # This one needs their memory at once. The launcher or the kernel may be the one to free it.
+        second = jobs.start("keep 480", request_memory=512).ready()
+        computes(full, set())
+        assert psutil.Process(full.client).status() == psutil.STATUS_STOPPED
     finally:
         os.kill(full.client, signal.SIGCONT)
     jobs.open_gate()
-    job.finished()
+    first.finished()
+    second.finished()
     computes(full, ALL)
     assert full.pool.machine().integer("BackfillClientPid") == full.client
+
+
+def test_restarted_tasks_do_not_take_back_what_a_job_has_overdrawn(full, jobs):
+    full.pool.configure("ALL_JOBS_MEMORY_LIMIT = 1024\nCGROUP_MEMORY_LIMIT_POLICY = soft")
+    with open(full.pool.path / "log/StartLog") as log:
+        log.read()
+        job = jobs.start(SLOWLY_KEEP_600, request_memory=128).ready()
+        wait_for(lambda: "keep being killed" in log.read() or not is_alive(job.pid))
+    jobs.open_gate()
+    job.finished()
 
 
 def test_the_pool_prefers_an_empty_machine_and_then_the_most_slack(full, jobs):

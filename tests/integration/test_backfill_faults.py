@@ -93,6 +93,10 @@ def test_a_crash_loop_slows_down_and_does_not_show_the_key(reports, pool):
     assert second == 2 * first
 
 
+def test_a_client_that_answers_its_arguments_with_its_usage(reports):
+    reports("does not understand BOINC_Arguments", "#!/bin/sh\necho '  --version  show'\nexit 1\n")
+
+
 def test_a_client_that_hangs(reports):
     reports("did not answer in 0.5 s", ANSWERING, BOINC_NOT_RESPONDING_TIMEOUT=0.5)
 

@@ -32,7 +32,9 @@ class ProjectFaults:
             if has_work_from(url, tasks):
                 self._alerts.pop(url, None)
             elif alert := self._alerts.get(url):
-                remedy = f"; give another with {_SETUP.format(url)}" if ABOUT_THE_KEY in alert else ""
+                remedy = (
+                    f"; give another with {_SETUP.format(url)}" if ABOUT_THE_KEY in alert else ""
+                )
                 faults.append(f'{url} gives no work, and says "{alert}"{remedy}')
             elif is_unreachable:
                 faults.append(f"{url} does not answer; check its address and the network")
@@ -58,6 +60,9 @@ def death(end: Failed | Exited | None, folder: Path, launch: Launch, words: str)
     if end is None:
         return KunturError("BOINC was killed, as the launcher died", remedy="see StartLog")
     if isinstance(end, Exited):
+        if words.lstrip().startswith("--"):  # the end of its list of options
+            remedy = f"correct it; {folder / launch.output} lists the options"
+            return KunturError("BOINC does not understand BOINC_Arguments", remedy=remedy)
         how = f"exited with status {end.status}"
         if end.status < 0:
             how = f"died of signal {-end.status} ({signal.strsignal(-end.status)})"

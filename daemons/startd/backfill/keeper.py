@@ -59,7 +59,9 @@ class Keeper:
     async def run(self) -> None:
         has_died = False
         while True:
-            await self._has_cores.wait()
+            # The cores may be gone again by the time that the wait returns.
+            while not self._has_cores.is_set():
+                await self._has_cores.wait()
             began = time.monotonic()
             self._recovers_at = began + has_died * _RECOVERY_SECONDS
             life = self._life = Life(self._daemon, self._launcher, self._lending, self._show)

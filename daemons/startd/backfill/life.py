@@ -169,7 +169,8 @@ class Life:
                 launch = await off_loop(plan_launch, settings, folder)
             except KunturError:
                 return  # The next life will say why.
-            if (settings.boinc_initialdir, launch) != (folder.path, self._launch):
+            wanted = settings.boinc_initialdir, settings.boinc_not_responding_timeout, launch
+            if wanted != (folder.path, self.patience, self._launch):
                 return
 
     async def _steer(self, folder: ClientFolder, password: str) -> None:

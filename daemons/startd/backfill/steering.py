@@ -4,7 +4,12 @@ from collections.abc import Iterable
 from math import inf
 from typing import NamedTuple
 
+import structlog
+
 from kuntur._boinc.tasks import Stage, Task
+from kuntur.daemons.startd.backfill.crowding import Crowding
+
+log = structlog.get_logger()
 
 # Between two jobs a core is free for a moment, and a task that started then would only lose work.
 _GROWTH_DELAY = 0.125
@@ -60,18 +65,26 @@ class Steering:
         self._told: Loan | None = None
         self._told_at = self._larger_since = inf
         self._awaited: set[str] = set()
+        self._crowding = Crowding()
 
     def orders(self, tasks: list[Task], loan: Loan, now: float) -> Orders:
         self.due, told = inf, self._told
+        is_settled = now >= self._told_at + _LONGEST_HOLD
+        crowded_out = self._crowding.thin_out(tasks, loan.memory, now) if is_settled else set()
+        if crowded_out:
+            log.info("BOINC's tasks keep being killed, so some wait", tasks=sorted(crowded_out))
+        loan = loan._replace(cores=self._crowding.usable(*loan, now))
         if told and (loan.cores > told.cores or loan.memory > told.memory):
             self._larger_since = min(self._larger_since, now)
             if now < self._larger_since + _GROWTH_DELAY:
                 self.due, loan = self._larger_since + _GROWTH_DELAY, Loan(*map(min, loan, told))
         if self.due == inf:
             self._larger_since = inf
-        if loan == told:
+        if loan == told and not crowded_out:
             return Orders([], None, self._released(tasks, now))
-        kept, displaced = share_out(tasks, loan)
+        self._crowding.forget()
+        kept, displaced = share_out([task for task in tasks if task.name not in crowded_out], loan)
+        displaced += [task for task in tasks if task.name in crowded_out]
         self._told, self._told_at, self._awaited = loan, now, {task.name for task in kept}
         # With no cores the client stops computing altogether.
         suspend = [task for task in displaced if loan.cores and not task.is_suspended]

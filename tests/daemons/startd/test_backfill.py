@@ -188,6 +188,32 @@ def test_memory_displaces_by_slack_too():
     assert shedding_order(alive) == [3, 2, 1]
 
 
+def crowded():
+    """The three that were told to run do not fit, and two are killed by turns."""
+    steering = steered([], Loan(3, 500))
+    for now, pids in enumerate([(1, 2, 3), (1, 2, 4), (1, 5, 4)], 10):
+        tasks = [task(slack, pid=pid) for slack, pid in zip((30, 10, 20), pids, strict=True)]
+        orders = steering.orders(tasks, Loan(3, 500), now)
+        assert orders == (([tasks[2]], Loan(2, 500), []) if now == 12 else ([], None, []))
+    return steering, [*tasks[:2], task(20, Stage.WAITING)]
+
+
+@pytest.mark.parametrize(("loan", "now"), [(Loan(3, 500), 312), (Loan(4, 900), 30)])
+def test_a_task_that_keeps_being_killed_waits_for_more_memory_or_five_minutes(loan, now):
+    steering, tasks = crowded()
+    for earlier in (now - 2, now - 1):
+        assert steering.orders(tasks, Loan(3, 500), earlier) == ([], None, [])
+    steering.orders(tasks, loan, now)
+    assert steering.orders(tasks, loan, now + 1).resize == loan
+
+
+def test_tasks_that_restart_after_a_resize_or_a_long_wait_were_not_killed():
+    steering = steered([], Loan(2, 500))
+    for pid, now in enumerate([1, 2, 3, 4.5, 20, 40, 60], 1):
+        tasks = [task(10, pid=min(pid, 3) if now < 5 else pid), task(20, pid=99)]
+        assert steering.orders(tasks, Loan(2, 500), now) == ([], None, [])
+
+
 @given(
     st.lists(
         st.builds(task, st.integers(-9, 9), cores=st.integers(1, 3), memory=st.integers(0, 9))
