@@ -26,13 +26,13 @@ class Faults:
         self._weather = world.weather
         self._left = world.weather.most_faults
         self.calm_at = STORM_SECONDS
-        for _ in range(self._chance.randrange(3)):
+        for _ in range(self._chance.choice(self._weather.surprises)):
             self._loop.outside(self._chance.uniform(0, STORM_SECONDS), self._out_of_the_blue)
 
     def on_news(self, connection):
         """A message is being sent or taken."""
-        is_control = connection.method.endswith("/Control")
-        if self._strikes(self._weather.rate if is_control else self._weather.rate_elsewhere / 2):
+        weather = self._weather
+        if self._strikes(weather.rate if connection.is_control else weather.rate_elsewhere / 2):
             self._soon(self._strike, connection)
 
     def thread_delay(self, process):
@@ -73,7 +73,8 @@ class Faults:
 
     def _out_of_the_blue(self):
         if connections := list(self._world.network.connections):
-            self._strike(self._chance.choice(connections))
+            weights = [8 if each.is_control else 1 for each in connections]
+            self._strike(*self._chance.choices(connections, weights))
 
     def _strike(self, connection):
         if self._loop.now > STORM_SECONDS:

@@ -105,7 +105,8 @@ class Connection:
     def __init__(self, network, address, method, encode, decode, metadata):
         self.world = world = network.world
         self.method, self.metadata = method, metadata
-        self.client, self.server = current_process(), None
+        self.is_control = method.endswith("/Control")
+        self.client = current_process()
         self.is_severed = False
         self.up, self.down = _Pipe(self, self._reach_server), _Pipe(self, self._reach_client)
         self.requests, self._replies = _Inbox(world.loop), _Inbox(world.loop)

@@ -14,6 +14,8 @@ class Weather(NamedTuple):
     rate: float = 0.05
     rate_elsewhere: float = 0.03
     mail_rate: float = 0.1
+    # How many more faults may come at a moment when nothing is being said.
+    surprises: tuple[int, ...] = (0, 1, 2)
     # A stream's patience is 12 s, and leases are 10 s and 20 s.
     outages: tuple[float, ...] = (0.02, 0.02, 0.3, 0.3, 2, 2, 6, 14, 26)
     job_seconds: tuple[float, ...] = (0.01, 0.01, 0.01, 0.5, 0.5, 3, 3, 24)
@@ -42,7 +44,8 @@ WEATHERS = (
     Weather(
         faults=("partition", "freeze"),
         most_faults=2,
-        rate=0.1,
+        rate=0.07,
+        surprises=(1, 2),
         rate_elsewhere=0,
         mail_rate=0,
         outages=(6, 14, 26, 26),
