@@ -3,7 +3,7 @@ from functools import partial
 
 from kuntur._cli.messages import counted, warn
 from kuntur._cli.options import DIR, Option, Syntax
-from kuntur._cli.pool.starting import CONFIG, config_file, run_pool
+from kuntur._cli.pool.starting import CONFIG, SERVICE, config_file, is_served, run_pool, run_service
 from kuntur._client.collector import CollectorClient
 from kuntur._config.config import Config
 from kuntur._errors import KunturError
@@ -11,6 +11,7 @@ from kuntur._pool.directory import PoolDirectory, pool_to_start
 from kuntur._pool.door import knock
 from kuntur._pool.enforcement import enforcement_of, own_slot
 from kuntur._pool.membership import Kind
+from kuntur._pool.service import PoolService
 from kuntur._pool.setup import prepare_pool
 from kuntur._rpc import user_environment
 from kuntur._text import printable
@@ -25,8 +26,9 @@ SYNTAX = Syntax(
         CONFIG,
         Option("shared", "let other machines join it, and as root let every user submit; for good"),
         Option("detach", "return once the pool can run jobs, and leave it running"),
+        SERVICE,
     ],
-    ["--detach", "--shared --detach", "--dir ~/pool --config laptop.conf"],
+    ["--detach", "--shared --service", "--dir ~/pool --config laptop.conf"],
     dashes="--",
 )
 
@@ -40,15 +42,23 @@ def main(argv: list[str], prog: str) -> int:
             f"{pool.path} holds only your tokens for the pool at {membership.collector}",
             remedy="for a pool of your own, name another folder with --dir",
         )
-    warn(prepare_pool(pool, config_file(arguments), environ, shared=shared))
-    run_pool(pool, environ, partial(_welcome, pool, environ, detach), detach=detach)
+    config = config_file(arguments)
+    service = PoolService(pool, environ, config) if arguments.has("service") else None
+    is_manager = membership is not None and membership.kind is Kind.MANAGER
+    if (shared and not is_manager) or not is_served(pool, service, environ):
+        warn(prepare_pool(pool, config, environ, shared=shared))
+    if service:
+        run_service(pool, service, environ, partial(_welcome, pool, environ, detach=True, stop=""))
+    else:
+        down = f"`{pool.command('down')}`"
+        stop = f"Stop it with {down}." if detach else f"Stop it with Ctrl-C or {down}."
+        run_pool(pool, environ, partial(_welcome, pool, environ, detach, stop), detach=detach)
     return 0
 
 
-def _welcome(pool: PoolDirectory, environ: Mapping[str, str], detach: bool) -> None:
+def _welcome(pool: PoolDirectory, environ: Mapping[str, str], detach: bool, stop: str) -> None:
     daemons = knock(pool, "master", timeout=20)["daemons"]
     size = _size(pool) if "collector" in daemons else ""
-    stop = f"`{pool.command('down')}`"
     what, step = "A pool", "  kuntur run FILE.sub"
     if (membership := pool.membership()) and membership.kind is Kind.MANAGER:
         what, step = (
@@ -62,7 +72,7 @@ def _welcome(pool: PoolDirectory, environ: Mapping[str, str], detach: bool) -> N
         "Next:" if detach else "Next, in another terminal:",
         f'  eval "$({pool.command("env")})"  # select it, and put the condor_* names on PATH',
         step,
-        f"Stop it with {stop}." if detach else f"Stop it with Ctrl-C or {stop}.",
+        *([stop] if stop else []),
     ]
     warnings = []
     if "collector" in daemons and "startd" in daemons:
