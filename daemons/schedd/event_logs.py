@@ -10,6 +10,7 @@ from itertools import count
 import structlog
 
 from kuntur._transfer.files import UserFiles, write_all
+from kuntur.daemons.schedd.queue import Log
 from kuntur.daemons.schedd.store import Entry
 
 log = structlog.get_logger()
@@ -35,13 +36,14 @@ class EventLogs:
     def unsettled(self) -> bool:
         return bool(self._in_doubt or self._unsynced)
 
-    def entries_for(self, events: Mapping[str, list[str]]) -> list[Entry]:
+    def entries_for(self, events: Mapping[Log, list[str]]) -> list[Entry]:
         entries = []
-        for path, texts in events.items():
+        for (owner, path), texts in events.items():
             size = 0
             with suppress(OSError):
                 size = self._files.stat(path).st_size
-            entries.append(Entry(next(self._ids), os.fsencode(path), size, "".join(texts).encode()))
+            data = "".join(texts).encode()
+            entries.append(Entry(next(self._ids), os.fsencode(path), size, data, owner))
         return entries
 
     def append(self, entries: Iterable[Entry]) -> None:

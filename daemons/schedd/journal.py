@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from kuntur._daemon.waiting import is_set_within
 from kuntur.daemons.schedd.event_logs import EventLogs
-from kuntur.daemons.schedd.queue import Queue
+from kuntur.daemons.schedd.queue import Log, Queue
 from kuntur.daemons.schedd.store import Batch, Store
 
 # Logs are synced this often. Until then their events are safe in the outbox.
@@ -67,7 +67,7 @@ class Journal:
             for callback in waiting:
                 callback()
 
-    def _write(self, batch: Batch, events: Mapping[str, list[str]], settles: bool) -> None:
+    def _write(self, batch: Batch, events: Mapping[Log, list[str]], settles: bool) -> None:
         logged = self._logs.settle() if settles else []
         entries = self._logs.entries_for(events)
         self._store.commit(batch, entries, logged)

@@ -68,14 +68,17 @@ class Reservation(NamedTuple):
     made_at: float
 
 
+# A job's owner, and the path of its event log.
+Log = tuple[str, str]
+
+
 @dataclass
 class Changes:
     # None for one that was used or has lapsed.
     reservations: dict[int, Reservation | None] = field(default_factory=dict)
     clusters: list[Cluster] = field(default_factory=list)
     jobs: dict[JobId, Job] = field(default_factory=dict)
-    # By the path of their log.
-    events: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    events: defaultdict[Log, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def __bool__(self) -> bool:
         return bool(self.reservations or self.jobs)
@@ -139,7 +142,7 @@ class Queue:
 
     def log(self, job: Job, event: Callable[[], str]) -> None:
         if path := job.ad.string("UserLog"):
-            self._changes.events[path].append(event())
+            self._changes.events[job.cluster.owner, path].append(event())
 
     def retire(self, job: Job) -> None:
         """Move a job to the history."""

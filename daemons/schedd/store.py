@@ -12,7 +12,7 @@ from kuntur._job.states import JobId, JobStatus
 from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.queue import Changes, Cluster, Job, Queue, Reservation
 
-FORMAT = 1
+FORMAT = 2
 
 # Each `ad` is a JSON object of attribute names and expression texts. A job's has only its own.
 _SCHEMA = """
@@ -37,10 +37,13 @@ CREATE TABLE history (
 CREATE INDEX history_by_job ON history (cluster, proc);
 CREATE INDEX history_by_owner ON history (owner);
 CREATE TABLE outbox (
-    id INTEGER PRIMARY KEY, log BLOB NOT NULL, log_size INTEGER NOT NULL, events BLOB NOT NULL
+    id INTEGER PRIMARY KEY, log BLOB NOT NULL, log_size INTEGER NOT NULL, events BLOB NOT NULL,
+    owner TEXT NOT NULL DEFAULT ''
 );
 INSERT INTO queue VALUES (lower(hex(randomblob(8))), 1);
 """
+# Format 1 knew only personal pools, which write every log as their own user.
+_MIGRATIONS = {2: "ALTER TABLE outbox ADD COLUMN owner TEXT NOT NULL DEFAULT ''"}
 
 Row = tuple[Any, ...]
 
@@ -53,6 +56,8 @@ class Entry(NamedTuple):
     # The log's size before they were appended, which is where a successor looks for them.
     log_size: int
     events: bytes
+    # Whose permissions the log is written with.
+    owner: str = ""
 
 
 class Batch:
@@ -76,7 +81,9 @@ class Batch:
 
 class Store:
     def __init__(self, path: Path) -> None:
-        self._database = Database(path, FORMAT, _SCHEMA, if_moved="an empty queue")
+        self._database = Database(
+            path, FORMAT, _SCHEMA, if_moved="an empty queue", migrations=_MIGRATIONS
+        )
 
     def close(self) -> None:
         self._database.close()
@@ -118,7 +125,7 @@ class Store:
             ),
             ("INSERT INTO history VALUES (NULL, ?, ?, ?, ?)", batch.finished),
             ("DELETE FROM outbox WHERE id = ?", [(each,) for each in logged]),
-            ("INSERT INTO outbox VALUES (?, ?, ?, ?)", entries),
+            ("INSERT INTO outbox VALUES (?, ?, ?, ?, ?)", entries),
         ]
         with self._database.transaction() as db:
             for statement, rows in statements:

@@ -133,7 +133,7 @@ class Bench:
 
     def events(self):
         """The codes of the events since the last call."""
-        return [int(text[:3]) for text in self.queue.take_changes().events["/log"]]
+        return [int(text[:3]) for text in self.queue.take_changes().events["ada", "/log"]]
 
     def all_shapes(self):
         return list(self.shapes.by_id.values())

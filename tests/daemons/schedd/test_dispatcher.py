@@ -159,7 +159,8 @@ def test_whatever_happens_each_job_ends_once_and_never_runs_twice_at_once(steps)
                 alive[order.activate.attempt.proc] = order.activate.attempt
         startd.orders.clear()
         assert bench.holdings().weight == sum(bool(job.host) for job in bench.queue)
-    last = [text for text in bench.queue.take_changes().events["/log"] if text[:3] in "005 009"]
+    logged = bench.queue.take_changes().events["ada", "/log"]
+    last = [text for text in logged if text[:3] in "005 009"]
     assert Counter(text[9:12] for text in last) == {"000": 1, "001": 1, "002": 1}
     assert (list(bench.queue), +bench.queue.sizes, startd.host.jobs) == ([], {}, {})
     assert +bench.accounts.by_submitter["ada@here"].totals["ada"] == {}

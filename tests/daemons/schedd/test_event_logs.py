@@ -13,7 +13,7 @@ def committed(log, batches):
     """The outbox entries of these batches, as a schedd that went on to append each made them."""
     logs, entries = EventLogs(UserFiles(), []), []
     for batch in batches:
-        entries += logs.entries_for({str(log): [batch]})
+        entries += logs.entries_for({("ada", str(log)): [batch]})
         logs.append(entries[-1:])
     return entries
 
@@ -50,14 +50,14 @@ class FullDisk(UserFiles):
 def test_events_wait_in_order_for_a_full_disk(tmp_path):
     files, log = FullDisk(), tmp_path / "new/log"
     logs = EventLogs(files, [])
-    logs.append(logs.entries_for({str(log): [OLD]}))
+    logs.append(logs.entries_for({("ada", str(log)): [OLD]}))
     assert logs.settle() == []
     files.full = False
-    logs.append(logs.entries_for({str(log): [HELD]}))
+    logs.append(logs.entries_for({("ada", str(log)): [HELD]}))
     assert (logs.settle(), log.read_text()) == ([1, 2], OLD + HELD)
 
 
 def test_a_log_that_can_never_be_written_holds_nothing_up(tmp_path):
     logs = EventLogs(UserFiles(), [])
-    logs.append(logs.entries_for({str(tmp_path): [OLD], "/dev/null": [OLD]}))
+    logs.append(logs.entries_for({("ada", str(tmp_path)): [OLD], ("ada", "/dev/null"): [OLD]}))
     assert (logs.settle(), logs.unsettled) == ([1, 2], False)

@@ -39,7 +39,7 @@ def fill(store):
     startd.exit(startd.run(done), code=3)
     startd.run(running)
     bench.act(held, Action.HOLD)
-    commit(store, bench, [Entry(1, b"/log", 10, b"an event")])
+    commit(store, bench, [Entry(1, b"/log", 10, b"an event", "ada")])
     return bench
 
 
@@ -52,7 +52,7 @@ def test_what_is_committed_is_what_is_loaded(tmp_path):
     bench = fill(Store(tmp_path / "queue"))
     queue, outbox = Store(tmp_path / "queue").load()
     assert picture(queue) == picture(bench.queue)
-    assert outbox == [Entry(1, b"/log", 10, b"an event")]
+    assert outbox == [Entry(1, b"/log", 10, b"an event", "ada")]
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
