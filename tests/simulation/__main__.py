@@ -2,7 +2,9 @@ import argparse
 import sys
 import time
 from collections import Counter
+from contextlib import nullcontext
 
+from tests.simulation.bugs import BUGS
 from tests.simulation.stage import staged
 from tests.simulation.world import World
 
@@ -16,9 +18,10 @@ def main():
     )
     parser.add_argument("--seed", type=int, default=0, help="the seed to replay, or to begin with")
     parser.add_argument("--seeds", type=int, help="run so many, and show only those that fail")
+    parser.add_argument("--plant", choices=BUGS, help="a bug to put in the daemons first")
     options = parser.parse_args()
     began, tally, failed = time.perf_counter(), Counter(), []
-    with staged() as stage:
+    with staged() as stage, BUGS[options.plant].planted() if options.plant else nullcontext():
         if options.seeds is None:
             world = World(stage, options.seed).run()
             print(world.report())

@@ -6,7 +6,7 @@ from unittest.mock import patch
 from kuntur._job.states import JobId
 from kuntur.daemons.negotiator.ledger import Ledger
 from kuntur.daemons.schedd import dispatcher, event_logs, leases, startd_service
-from kuntur.daemons.schedd.journal import Journal
+from kuntur.daemons.schedd.store import Store
 from kuntur.daemons.startd.claims import Claims
 
 
@@ -19,8 +19,10 @@ class Bug(NamedTuple):
         return patch.object(self.owner, self.name, self.replacement)
 
 
-async def _answer_at_once(journal):
-    journal.wake()
+def _load_only_started_jobs(store, load=Store.load):
+    with store._database.transaction() as db:
+        db.execute("DELETE FROM jobs WHERE attempt = 0")
+    return load(store)
 
 
 def _any_attempt(self, attempt):
@@ -28,12 +30,26 @@ def _any_attempt(self, attempt):
     return job if job and job.host else None
 
 
+def _half_the_lease(job):
+    return leases.longest_life(job) / 2
+
+
+def _finds_nothing(_events, _log, start):
+    return 0, start
+
+
+def _does_nothing(*_):
+    pass
+
+
+_Stream = startd_service._Stream
+
 BUGS = {
-    "order-before-commit": Bug(startd_service._Stream, "order", startd_service._Stream._send),
-    "answer-before-commit": Bug(Journal, "committed", _answer_at_once),
+    "order-before-commit": Bug(_Stream, "order", _Stream._send),
     "attempt-unchecked": Bug(dispatcher.Dispatcher, "current", _any_attempt),
-    "lease-ends-early": Bug(dispatcher, "longest_life", lambda job: leases.longest_life(job) / 2),
-    "log-unread": Bug(event_logs, "_look_for", lambda _events, _log, start: (0, start)),
-    "claim-outlives-stream": Bug(Claims, "lose_claims", lambda *_: None),
-    "charge-never-lapses": Bug(Ledger, "expire", lambda *_: None),
+    "lease-ends-early": Bug(dispatcher, "longest_life", _half_the_lease),
+    "idle-jobs-unloaded": Bug(Store, "load", _load_only_started_jobs),
+    "log-unread": Bug(event_logs, "_look_for", _finds_nothing),
+    "claim-outlives-stream": Bug(Claims, "lose_claims", _does_nothing),
+    "charge-never-lapses": Bug(Ledger, "expire", _does_nothing),
 }

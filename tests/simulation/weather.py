@@ -23,33 +23,32 @@ class Weather(NamedTuple):
     runs: tuple[int, ...] = (1, 2)
 
 
-WEATHERS = (
-    Weather(),
-    Weather(rate=0.02, mail_rate=0.4, job_seconds=(0.01, 0.5, 3)),
-    Weather(
-        faults=(*OF_STREAMS, "break"),
-        most_faults=10,
-        rate=0.2,
-        rate_elsewhere=0.01,
-        mail_rate=0,
-        job_seconds=(0.01, 0.01, 0.5, 3),
-    ),
-    Weather(
-        faults=("crash",),
-        rate=0.12,
-        mail_rate=0,
-        outages=(0.02, 0.3, 2),
-        job_seconds=(0.01, 0.01, 0.5, 3),
-    ),
-    Weather(
-        faults=("partition", "freeze"),
-        most_faults=2,
-        rate=0.07,
-        surprises=(1, 2),
-        rate_elsewhere=0,
-        mail_rate=0,
-        outages=(6, 14, 26, 26),
-        job_seconds=(0.5, 24, 24),
-        runs=(1,),
-    ),
+MIXED = Weather()
+BAD_MAIL = Weather(rate=0.02, mail_rate=0.4, job_seconds=(0.01, 0.5, 3))
+BAD_STREAMS = Weather(
+    faults=(*OF_STREAMS, "break"),
+    most_faults=10,
+    rate=0.2,
+    rate_elsewhere=0.01,
+    mail_rate=0,
+    job_seconds=(0.01, 0.01, 0.5, 3),
 )
+CRASHES = Weather(
+    faults=("crash",),
+    rate=0.12,
+    mail_rate=0,
+    outages=(0.02, 0.3, 2),
+    job_seconds=(0.01, 0.01, 0.5, 3),
+)
+LONG_OUTAGES = Weather(
+    faults=("partition", "freeze"),
+    most_faults=2,
+    rate=0.07,
+    surprises=(1, 2),
+    rate_elsewhere=0,
+    mail_rate=0,
+    outages=(6, 14, 26, 26),
+    job_seconds=(0.5, 24, 24),
+    runs=(1,),
+)
+WEATHERS = (MIXED, BAD_MAIL, BAD_STREAMS, CRASHES, LONG_OUTAGES)
