@@ -1,34 +1,61 @@
-"""What stands in for the launcher and its jobs. It keeps leases as kuntur/_launcher/jobs.py."""
+"""The launcher's real table of jobs, which enforces leases, over processes that are made up."""
 
 import asyncio
 import os
 import signal
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
-from kuntur._launcher.jobs import _LEASE_CHECK_SECONDS
-from kuntur._launcher.messages import Exited, Running, Start, Use, lease_clock
+from kuntur._launcher.jobs import Jobs
+from kuntur._launcher.messages import Exited, Renew, Signal, Use, lease_clock
+from kuntur._launcher.spawn import Child
 from tests.simulation.loop import current_process
 
 
-@dataclass(eq=False)
+def spawn(*_):
+    return Child(len(current_process().world.referee.executions) + 1, None)
+
+
 class Execution:
     """A job's process. It writes its pid as its output, and reports that as its CPU time."""
 
-    pid: int
-    job: str
-    attempt: int
-    host: str
-    cores: int
-    start: Start
-    is_alive: bool = True
-    has_finished: bool = False
-    signalled: bool = False
-    lapsed: bool = False
+    def __init__(self, start, pid, *_):
+        self.pid, self.serial, self.lessor, self.lease = (
+            pid,
+            start.serial,
+            start.lessor,
+            start.lease,
+        )
+        self.job, attempt, cores, seconds = start.arguments
+        self.attempt, self.cores = int(attempt), int(cores)
+        self.is_alive = True
+        self.has_finished = self.signalled = self.lapsed = False
+        daemon = current_process()
+        self.host, self._launcher, self._world = daemon.name, daemon.launcher, daemon.world
+        self._stdout = start.stdout
+        self._world.note(self.host, f"starts {self}")
+        self._world.referee.note_start(self)
+        self._world.loop.outside(float(seconds), self.end, 0)
 
     def __str__(self):
         return f"run {self.attempt} of {self.job} (pid {self.pid} on {self.host})"
+
+    def signal(self, number):
+        self.signalled = True
+        lingers = 0 if number == signal.SIGKILL else self._world.chance.choice((0, 0.3, 4))
+        self._world.loop.outside(lingers, self.end, -number)
+
+    def end(self, status):
+        if not self.is_alive:
+            return
+        self.is_alive, self.has_finished = False, status == 0
+        how = "lapses" if self.lapsed else "is killed" if status else "finishes"
+        self._world.note(self.host, f"{self} {how}")
+        if status == 0 and self._stdout != os.devnull:
+            Path(self._stdout).write_text(str(self.pid))
+        use = Use(user_seconds=self.pid)
+        self._launcher.reap(Exited(self.serial, status, self.signalled, self.lapsed, None, use))
 
 
 class Launcher:
@@ -36,20 +63,23 @@ class Launcher:
 
     pid = None
 
-    def __init__(self, world, tag):
+    def __init__(self, tag):
         self.tag = tag
-        self._world, self._loop, self._daemon = world, world.loop, current_process()
-        self._daemon.launcher = self
+        self._daemon = current_process()
+        self._daemon.launcher, self._loop = self, self._daemon.world.loop
+        self._jobs = Jobs(tag, self._report)
+        self._jobs._warden = SimpleNamespace(
+            due=float("inf"), admit=lambda *_: None, watch=lambda _now: None
+        )
         self._serials = count(1)
-        self._listeners, self._running, self._stamps = {}, {}, {}
-        self._leases_due = 0.0
+        self._listeners = {}
         self._timer = None
 
     async def run(self):
         await asyncio.Future()
 
     async def sweep(self):
-        for earlier in self._world.lives:
+        for earlier in self._daemon.world.lives:
             if earlier.name == self._daemon.name and earlier.launcher:
                 earlier.launcher.kill_all()
 
@@ -61,61 +91,33 @@ class Launcher:
 
     def start(self, start, listener):
         self._listeners[start.serial] = listener
-        self._loop.call_soon(self._start, start)
+        self._loop.call_soon(self._obey, start)
 
     def signal(self, serial, number):
-        self._loop.call_soon(self._signal, serial, number)
+        self._loop.call_soon(self._obey, Signal(serial, number))
 
     def renew(self, lessor, stamp):
-        self._stamps[lessor] = stamp
+        self._jobs.obey(Renew(lessor, stamp), lease_clock())
 
     def kill_all(self):
-        for execution in list(self._running.values()):
-            self._end(execution, -signal.SIGKILL)
+        for execution in list(self._jobs._by_pid.values()):
+            execution.end(-signal.SIGKILL)
 
-    def _start(self, start):
-        if self._loop.is_over:
-            return
-        job, attempt, cores, seconds = start.arguments
-        pid = len(self._world.referee.executions) + 1
-        execution = Execution(pid, job, int(attempt), self._daemon.name, int(cores), start)
-        self._running[start.serial] = execution
-        self._world.note(self._daemon.name, f"starts {execution}")
-        self._world.referee.note_start(execution)
-        self._report(Running(start.serial, pid))
-        self._loop.outside(float(seconds), self._end, execution, 0)
-        self._tend()
+    def reap(self, exited):
+        del self._jobs._by_pid[self._jobs._by_serial.pop(exited.serial).pid]
+        self._report(exited)
 
-    def _signal(self, serial, number):
-        if execution := self._running.get(serial):
-            execution.signalled = True
-            lingers = 0 if number == signal.SIGKILL else self._world.chance.choice((0, 0.3, 4))
-            self._loop.outside(lingers, self._end, execution, -number)
+    def _obey(self, order):
+        if not self._loop.is_over:
+            self._jobs.obey(order, lease_clock())
+            self._tend()
 
     def _tend(self):
-        now = lease_clock()
-        if now >= self._leases_due:
-            self._leases_due = now + _LEASE_CHECK_SECONDS
-            for execution in list(self._running.values()):
-                if now > self._stamps[execution.start.lessor] + execution.start.lease:
-                    execution.lapsed = execution.signalled = True
-                    self._end(execution, -signal.SIGKILL)
+        self._jobs.tend(now := lease_clock())
         if self._timer:
             self._timer.cancel()
-        if self._running:
-            self._timer = self._loop.outside(self._leases_due - now, self._tend)
-
-    def _end(self, execution, status):
-        start = execution.start
-        if not self._running.pop(start.serial, None):
-            return
-        execution.is_alive, execution.has_finished = False, status == 0
-        how = "lapses" if execution.lapsed else "is killed" if status else "finishes"
-        self._world.note(self._daemon.name, f"{execution} {how}")
-        if status == 0 and start.stdout != os.devnull:
-            Path(start.stdout).write_text(str(execution.pid))
-        use = Use(user_seconds=execution.pid)
-        self._report(Exited(start.serial, status, execution.signalled, execution.lapsed, None, use))
+        if (seconds := self._jobs.timeout(now)) is not None:
+            self._timer = self._loop.outside(seconds, self._tend)
 
     def _report(self, report):
         listener = self._listeners[report.serial]

@@ -33,8 +33,7 @@ from kuntur.daemons.negotiator.rules import Rules
 from kuntur.daemons.schedd.accounts import Account
 from kuntur.daemons.schedd.schedd import Schedd
 from kuntur.daemons.startd.startd import Startd
-from tests.simulation import network
-from tests.simulation.launcher import Launcher
+from tests.simulation import launcher, network
 from tests.simulation.loop import current_process
 
 CORES = {"startd.n1": 2, "startd.n2": 2, "startd.n3": 1}
@@ -163,7 +162,9 @@ class Stage:
             "resource.setrlimit": lambda *_: None,
             (Database, "__init__"): open_database,
             "sqlite3.connect": lambda path: self.world.databases[path],
-            "kuntur._execute.site.Launcher": lambda tag: Launcher(self.world, tag),
+            "kuntur._execute.site.Launcher": launcher.Launcher,
+            "kuntur._launcher.jobs.spawn": launcher.spawn,
+            "kuntur._launcher.jobs.Job": launcher.Execution,
             "kuntur._machine.facts.attributes": dict,
             "kuntur._machine.free_disk_kb": lambda _path: 1 << 30,
             "kuntur.daemons.startd.probe.Probe.sample": sample,

@@ -23,6 +23,10 @@ class Life(Process):
     # Each is set when the daemon gets that far.
     core = database = door = launcher = None
 
+    def __init__(self, name, world):
+        super().__init__(name)
+        self.world = world
+
 
 class World:
     def __init__(self, stage, seed):
@@ -85,7 +89,7 @@ class World:
             self.faults.on_news(connection)
 
     def start(self, name):
-        self.running[name] = life = Life(name)
+        self.running[name] = life = Life(name, self)
         self.lives.append(life)
         self.note(name, "starts")
         self.loop.spawn(life, self.stage.serve(name))
