@@ -36,7 +36,7 @@ def standing(job):
 
 
 def log(bench):
-    return bench.queue.take_changes().events["/log"]
+    return bench.queue.take_changes().events["ada", "/log"]
 
 
 def memory_row(event):

@@ -1,4 +1,4 @@
--- A queue as format 1 stored it. Every later release must open this file, unchanged.
+-- A queue as format 2 stored it. Every later release must open this file, unchanged.
 BEGIN TRANSACTION;
 CREATE TABLE clusters (
     id INTEGER PRIMARY KEY, owner TEXT NOT NULL, submit_key TEXT NOT NULL, size INTEGER NOT NULL,
