@@ -10,11 +10,14 @@ import os
 import resource
 import signal
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 _RLIMIT_LOCKS = 10
+_PR_SET_DUMPABLE = 4
 _PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_NO_NEW_PRIVS = 38
+_LIBC = ctypes.CDLL(None)
 _SERIAL_BITS = 23
 SERIALS = 1 << _SERIAL_BITS
 
@@ -58,7 +61,18 @@ def _listed_mark(pid: int) -> int | None:
 
 def adopt_orphans() -> None:
     """Make descendants whose parents die into children of this process, and not of init."""
-    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def become(ids: Sequence[int]) -> None:
+    """Give up root for good, for a uid and its gids. That user cannot trace what we still are."""
+    user, *groups = ids
+    os.setgroups(groups)
+    os.setgid(groups[0])
+    os.setuid(user)
+    os.umask(0o022)
+    _LIBC.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+    _LIBC.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 
 
 def children(pid: int) -> list[int]:
@@ -104,6 +118,24 @@ def sweep(tag: int, seconds: float = 10) -> list[int]:
         return [pid for pid in pids if (mark_of(pid) or 0) >> _SERIAL_BITS == tag and is_alive(pid)]
 
     return kill_until_gone(marked, seconds)
+
+
+def kill_user(uid: int, seconds: float = 10) -> list[int]:
+    """Kill every process of a uid that was lent to a job. Return those that would not die."""
+
+    def living() -> list[int]:
+        found = []
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            with suppress(OSError):
+                # One whose first thread has exited looks like a zombie.
+                if os.stat(f"/proc/{name}").st_uid == uid and (
+                    is_alive(int(name)) or len(os.listdir(f"/proc/{name}/task")) > 1
+                ):
+                    found.append(int(name))
+        return found
+
+    kill_until_gone(living, seconds)
+    return living()
 
 
 def kill_until_gone(find: Callable[[], list[int]], seconds: float) -> list[int]:

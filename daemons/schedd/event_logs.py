@@ -10,6 +10,7 @@ from itertools import count
 import structlog
 
 from kuntur._transfer.files import UserFiles, write_all
+from kuntur._transfer.others import HelperFailed
 from kuntur.daemons.schedd.queue import Log
 from kuntur.daemons.schedd.store import Entry
 
@@ -59,7 +60,7 @@ class EventLogs:
             self._write(path, self._in_doubt.pop(path), in_doubt=True)
         unsynced, self._unsynced = self._unsynced, {}
         for path in unsynced:
-            with suppress(OSError):
+            with suppress(OSError, HelperFailed):
                 descriptor = self._files.open(os.fsdecode(path), os.O_WRONLY)
                 try:
                     os.fdatasync(descriptor)
@@ -81,6 +82,10 @@ class EventLogs:
                         write_all(descriptor, entry.events[present:])
             finally:
                 os.close(descriptor)
+        except HelperFailed as error:
+            log.warning("events wait for their log", log=path, reason=error.cause)
+            self._in_doubt[path] = entries
+            return
         except OSError as error:
             if error.errno in _WORTH_WAITING:
                 if not in_doubt:

@@ -1,11 +1,14 @@
 """The schedd's end of file transfer. Only a job's live attempt gets or gives a file."""
 
 import asyncio
+import errno
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 
 from kuntur._config.knobs import ScheddSettings
 from kuntur._daemon.waiting import off_loop
+from kuntur._errors import KunturError, TransferError
 from kuntur._job.states import JobId
 from kuntur._rpc.identity import Identity
 from kuntur._rpc.problems import Denied, Unreachable
@@ -13,20 +16,29 @@ from kuntur._rpc.server import Call
 from kuntur._transfer.files import UserFiles, failure
 from kuntur._transfer.packing import Packer, Source
 from kuntur._transfer.plan import KEPT, Plan
+from kuntur._transfer.threads import close_files, on_files, on_own_thread
 from kuntur._transfer.unpacking import Destination, Unpacker
 from kuntur.daemons.schedd.dispatcher import Dispatcher, startd_of
 from kuntur.daemons.schedd.kept import KeptFiles
+from kuntur.daemons.schedd.owners import Owners
 from kuntur.daemons.schedd.queue import Job, Queue
 from kuntur.v1.execution_pb2 import Attempt, Delivered, FileBatch, OutputBatch
 
 
+def _turns(at_once: int) -> defaultdict[UserFiles, asyncio.Semaphore]:
+    return defaultdict(partial(asyncio.Semaphore, at_once))
+
+
 class FileService:
-    def __init__(self, dispatcher: Dispatcher, settings: ScheddSettings) -> None:
+    def __init__(self, dispatcher: Dispatcher, settings: ScheddSettings, owners: Owners) -> None:
+        self._owners = owners
         self._dispatcher = dispatcher
-        self._kept = KeptFiles(settings.spool / "kept")
+        self._kept = KeptFiles(settings.spool / "kept", kept_apart=owners.kept_apart)
         self._keeping: set[str] = set()
-        self._uploads = asyncio.Semaphore(settings.max_concurrent_uploads)
-        self._downloads = asyncio.Semaphore(settings.max_concurrent_downloads)
+        # Each user has their own turns, which they could otherwise keep from the others for ever.
+        self._uploads = _turns(settings.max_concurrent_uploads)
+        self._downloads = _turns(settings.max_concurrent_downloads)
+        self._dropping: set[asyncio.Task[None]] = set()
         self._delivering: set[JobId] = set()
 
     async def take_stock(self, queue: Queue) -> None:
@@ -35,20 +47,27 @@ class FileService:
     def notice(self, job: Job) -> None:
         if job.gone and str(job.id) in self._keeping:
             self._keeping.remove(str(job.id))
-            asyncio.get_running_loop().run_in_executor(None, self._kept.drop, job.id)
+            on_thread = on_own_thread if self._owners.kept_apart else off_loop
+            self._dropping.add(task := asyncio.create_task(on_thread(self._kept.drop, job.id)))
+            task.add_done_callback(self._dropping.discard)
 
     async def fetch_input(self, attempt: Attempt, call: Call[Attempt, FileBatch]) -> None:
         job = self._job(attempt, call.caller)
         sources = Plan(job.ad).inputs()
-        if str(job.id) in self._keeping and (kept := await off_loop(self._kept.latest, job.id)):
-            sources.append(Source(kept, root=KEPT))
-        packer = Packer(UserFiles(), sources, strict=True)
+        files = await self._files_for(job)
+        if str(job.id) in self._keeping:
+            try:
+                if kept := await on_files(files, self._kept.latest, files, job.id):
+                    sources.append(Source(kept, root=KEPT))
+            except OSError as error:
+                raise failure("read", "the job's files in SPOOL", error) from None
+        packer = Packer(files, sources, strict=True)
         try:
-            async with self._uploads:
-                while batch := await off_loop(packer.next_batch):
+            async with self._uploads[files]:
+                while batch := await on_files(files, packer.next_batch):
                     await call.write(batch)
         finally:
-            packer.close()
+            await close_files(files, packer.close)
 
     async def deliver_output(self, call: Call[OutputBatch, Delivered]) -> Delivered:
         first = await call.read()
@@ -59,26 +78,30 @@ class FileService:
             raise Unreachable("an earlier delivery for this job is still under way")
         self._delivering.add(job.id)
         try:
-            async with self._downloads:
+            files = await self._files_for(job)
+            async with self._downloads[files]:
                 if first.intermediate:
-                    await self._keep(job, first, call)
+                    await self._keep(files, job, first, call)
                 else:
-                    await self._receive(job, first, call, Plan(job.ad).place_output)
+                    await self._receive(files, job, first, call, Plan(job.ad).place_output)
         finally:
             self._delivering.remove(job.id)
         return Delivered()
 
-    async def _keep(self, job: Job, first: OutputBatch, call: Call[OutputBatch, Delivered]) -> None:
+    async def _keep(
+        self, files: UserFiles, job: Job, first: OutputBatch, call: Call[OutputBatch, Delivered]
+    ) -> None:
         try:
-            await off_loop(self._kept.begin, job.id)
+            await on_files(files, self._kept.begin, files, job.id)
             self._keeping.add(str(job.id))
-            await self._receive(job, first, call, partial(self._kept.place, job.id))
-            await off_loop(self._kept.complete, job.id)
+            await self._receive(files, job, first, call, partial(self._kept.place, job.id))
+            await on_files(files, self._kept.complete, files, job.id)
         except OSError as error:
             raise failure("keep", "the job's files in SPOOL", error) from None
 
     async def _receive(
         self,
+        files: UserFiles,
         job: Job,
         first: OutputBatch,
         call: Call[OutputBatch, Delivered],
@@ -87,17 +110,23 @@ class FileService:
         # The draft has one name for each try, so that one left by a crash is soon replaced.
         draft = f".kuntur-{first.attempt.queue}-{job.id}"
         check = partial(self._job, first.attempt, call.caller)
-        unpacker = Unpacker(UserFiles(), place, draft=draft, check=check)
+        unpacker = Unpacker(files, place, draft=draft, check=check)
         try:
             batch: OutputBatch | None = first
             while batch and not batch.last:
-                await off_loop(unpacker.feed, batch.files)
+                await on_files(files, unpacker.feed, batch.files)
                 batch = await call.read()
             if batch is None:
                 raise Unreachable("the delivery was cut off")
-            await off_loop(unpacker.finish)
+            await on_files(files, unpacker.finish)
         finally:
-            unpacker.close()
+            await close_files(files, unpacker.close)
+
+    async def _files_for(self, job: Job) -> UserFiles:
+        try:
+            return await self._owners.files(job.cluster.owner)
+        except KunturError as error:
+            raise TransferError(error.cause, errno.EPERM, remedy=error.remedy) from None
 
     def _job(self, attempt: Attempt, caller: Identity) -> Job:
         if job := self._dispatcher.current(attempt):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from kuntur._daemon.waiting import is_set_within
 from kuntur.daemons.schedd.event_logs import EventLogs
+from kuntur.daemons.schedd.owners_logs import OwnersLogs
 from kuntur.daemons.schedd.queue import Log, Queue
 from kuntur.daemons.schedd.store import Batch, Store
 
@@ -15,7 +16,7 @@ _SETTLE_SECONDS = 1.0
 
 
 class Journal:
-    def __init__(self, queue: Queue, store: Store, logs: EventLogs) -> None:
+    def __init__(self, queue: Queue, store: Store, logs: EventLogs | OwnersLogs) -> None:
         self._queue = queue
         self._store = store
         self._logs = logs
@@ -31,7 +32,7 @@ class Journal:
         self._due.set()
 
     def after_commit(self, callback: Callable[[], object]) -> None:
-        """Call back once every change so far is on disk and every event is in its log."""
+        """Call back once every change so far is on disk."""
         self._waiting.append(callback)
         self._due.set()
 
@@ -40,9 +41,15 @@ class Journal:
         self.after_commit(done.set)
         await done.wait()
 
+    async def logged(self, owner: str | None) -> None:
+        """Wait for the commit, and for the owner's events, or everyone's, to be in their logs."""
+        await self.committed()
+        if isinstance(self._logs, OwnersLogs):
+            await self._logs.written(owner)
+
     async def close(self) -> None:
         self._closing = True
-        await self.committed()
+        await self.logged(None)
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()

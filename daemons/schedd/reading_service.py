@@ -11,6 +11,7 @@ from kuntur._rpc.server import Call
 from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.history import read_history
 from kuntur.daemons.schedd.journal import Journal
+from kuntur.daemons.schedd.privacy import view_for
 from kuntur.daemons.schedd.queue import Job, Queue
 from kuntur.daemons.schedd.selection import Filter, in_turns, select
 from kuntur.daemons.schedd.store import Store
@@ -40,24 +41,25 @@ class ReadingService:
                 watcher.due.set()
 
     async def query(self, query: JobQuery, call: Call[JobQuery, AdPage]) -> None:
-        jobs = (await select(self._queue, self._waits, query.selection))[: query.limit or None]
+        view = view_for(call.caller)
+        jobs = await select(self._queue, self._waits, query.selection, view)
         names = query.projection[:]
         explains = not names or mentions_waits(*names)
         ads = (
             _listed(job, self._waits.explained(job) if explains else job.ad)
-            for job in jobs
+            for job in jobs[: query.limit or None]
             if not job.gone
         )
         await self._send(ads, names, call)
         # A job's absence is news too: it must be in the history by the time that it is missed.
-        await self._journal.committed()
+        await self._journal.logged(call.caller.name)
 
     async def history(self, query: JobQuery, call: Call[Any, AdPage]) -> None:
-        passes = Filter(query.selection.constraint)
+        passes, view = Filter(query.selection.constraint), view_for(call.caller)
         wanted = query.limit or None
-        await self._journal.committed()
+        await self._journal.logged(call.caller.name)
         async for page in read_history(self._store, query.selection):
-            ads = [ad async for ad in in_turns(page) if passes(ad)][:wanted]
+            ads = [ad async for ad in in_turns(page) if passes(view(ad))][:wanted]
             await self._send(ads, query.projection[:], call)
             if wanted is not None and not (wanted := wanted - len(ads)):
                 return
@@ -70,7 +72,7 @@ class ReadingService:
         for cluster in clusters:
             self._watchers.setdefault(cluster, set()).add(watcher)
         try:
-            jobs = await select(self._queue, self._waits, selection)
+            jobs = await select(self._queue, self._waits, selection, view_for(call.caller))
             await self._send((job.ad for job in jobs), names, call)
             await self.history(JobQuery(selection=selection, projection=names), call)
             await call.write(AdPage())
@@ -85,9 +87,10 @@ class ReadingService:
                     del self._watchers[cluster]
 
     async def _send(self, ads: Iterable[Ad], names: Sequence[str], call: Call[Any, AdPage]) -> None:
-        for page in paged(project(ad, names) for ad in ads):
+        view = view_for(call.caller)
+        for page in paged(project(view(ad), names) for ad in ads):
             # Nobody is told of a state that a crash could still undo.
-            await self._journal.committed()
+            await self._journal.logged(call.caller.name)
             await call.write(AdPage(ads=page))
 
 

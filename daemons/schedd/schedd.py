@@ -11,11 +11,15 @@ from kuntur._daemon.life import Daemon
 from kuntur._daemon.listening import bind, open_service
 from kuntur._daemon.logs import is_debugging
 from kuntur._execute.site import Site
+from kuntur._execute.users import JobUsers
+from kuntur._job.states import HoldCode
 from kuntur._processes import tag_for
 from kuntur._rpc.identity import Service
 from kuntur._rpc.server import Server
 from kuntur._transfer.files import UserFiles
+from kuntur._transfer.others import let_users_through
 from kuntur.daemons.schedd.accounts import Accounts
+from kuntur.daemons.schedd.actions import Action, Verdict
 from kuntur.daemons.schedd.advertiser import Advertiser
 from kuntur.daemons.schedd.advice import WATCHED_TYPES, Advice
 from kuntur.daemons.schedd.caps import Caps
@@ -25,7 +29,10 @@ from kuntur.daemons.schedd.file_service import FileService
 from kuntur.daemons.schedd.journal import Journal
 from kuntur.daemons.schedd.lifecycle import Lifecycle
 from kuntur.daemons.schedd.local import LocalUniverse
+from kuntur.daemons.schedd.owners import Owners
+from kuntur.daemons.schedd.owners_logs import OwnersLogs
 from kuntur.daemons.schedd.policy import SitePolicy
+from kuntur.daemons.schedd.privacy import PRIVATE
 from kuntur.daemons.schedd.queue import Job
 from kuntur.daemons.schedd.reading_service import ReadingService
 from kuntur.daemons.schedd.reuse import Reuse
@@ -48,7 +55,9 @@ _REVIEW_SHARE = 20
 async def serve(daemon: Daemon[ScheddSettings]) -> None:
     spool = daemon.settings.spool
     spool.mkdir(mode=0o700, parents=True, exist_ok=True)
-    site = await Site.take_over(tag_for(daemon.pool.path, daemon.instance), spool / "local")
+    if users := JobUsers() if daemon.keeps_users_apart else None:
+        let_users_through(spool)
+    site = await Site.take_over(tag_for(daemon.pool.path, daemon.instance), spool / "local", users)
     store = Store(spool / "queue.sqlite")
     await Schedd(daemon, store, site).run()
     store.close()
@@ -63,10 +72,15 @@ class Schedd:
         self._local_address, self._address = bind(daemon, server, settings.schedd_port)
 
         queue, outbox = store.load()
-        self._journal = journal = Journal(queue, store, EventLogs(UserFiles(), outbox))
+        is_shared, kept_apart = daemon.membership is not None, daemon.keeps_users_apart
+        self._owners = owners = Owners(is_shared=is_shared, kept_apart=kept_apart)
+        logs = OwnersLogs(owners.files_of, outbox) if kept_apart else EventLogs(UserFiles(), outbox)
+        self._journal = journal = Journal(queue, store, logs)
         self._lifecycle = Lifecycle(queue, self._address)
         self._shapes_behind = asyncio.Event()
-        self._shapes = shapes = Shapes(self._notice_shape, self._shapes_behind.set)
+        self._shapes = shapes = Shapes(
+            self._notice_shape, self._shapes_behind.set, PRIVATE if is_shared else frozenset()
+        )
         self._advice = advice = Advice(name, shapes, time.time())
         accounts = Accounts(time.monotonic, lambda account: advertiser.notice_account(account))
         caps = Caps(accounts, lambda: daemon.settings)
@@ -99,10 +113,10 @@ class Schedd:
             now(),
         )
         self._local = LocalUniverse(daemon, site, dispatcher, shapes, journal)
-        self._files = FileService(dispatcher, settings)
+        self._files = FileService(dispatcher, settings, owners)
         waits = Waits(shapes, advice, caps)
         reading = ReadingService(queue, waits, store, journal)
-        writing = WritingService(daemon, self._lifecycle, advice, waits, store, journal)
+        writing = WritingService(daemon, self._lifecycle, advice, waits, store, journal, owners)
 
         for job in queue:
             accounts.notice(job)
@@ -132,6 +146,7 @@ class Schedd:
         )
 
     async def run(self) -> None:
+        await self._hold_the_unwelcome()
         await self._daemon.run_until(
             self._serve_until_stopped(),
             self._journal.run(),
@@ -185,10 +200,21 @@ class Schedd:
                 if reservation.made_at + _RESERVATION_SECONDS < time.time():
                     queue.unreserve(cluster_id)
 
+    async def _hold_the_unwelcome(self) -> None:
+        """The pool may have been personal when they were submitted, or an account may have gone."""
+        queue = self._lifecycle.queue
+        for owner in list(+queue.sizes) if self._owners.is_shared else ():
+            if objection := await self._owners.objection(owner):
+                reason = f"The job cannot run: {objection}"
+                verdict = Verdict(Action.HOLD, reason, HoldCode.FAILED_TO_CREATE_PROCESS)
+                async for job in in_turns([job for job in queue if job.cluster.owner == owner]):
+                    self._lifecycle.act(job, verdict, time.time())
+
     async def _review(self) -> None:
         daemon, took = self._daemon, 0.0
         while True:
             await daemon.pause(max(daemon.settings.periodic_expr_interval, took * _REVIEW_SHARE))
+            await self._hold_the_unwelcome()
             site, began = SitePolicy(daemon.settings, daemon.config), time.monotonic()
             async for job in in_turns(list(self._lifecycle.queue)):
                 if job.gone:

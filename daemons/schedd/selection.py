@@ -9,6 +9,7 @@ from kuntur._errors import KunturError
 from kuntur._rpc.ads import parse_constraint
 from kuntur.classad._ad import Ad
 from kuntur.classad._limits import MAX_QUERY_STEPS, MAX_QUERY_STEPS_PER_AD, Meter
+from kuntur.daemons.schedd.privacy import View
 from kuntur.daemons.schedd.queue import Job, Queue
 from kuntur.daemons.schedd.waits import Waits, mentions_waits
 from kuntur.v1.schedd_pb2 import Selection
@@ -52,7 +53,7 @@ class Filter:
 
 
 async def select(
-    queue: Queue, waits: Waits, selection: Selection, *, dormant: bool = False
+    queue: Queue, waits: Waits, selection: Selection, view: View, *, dormant: bool = False
 ) -> list[Job]:
     """In order of id. By the time that they are used, some may be `gone`."""
     passes = Filter(selection.constraint)
@@ -60,8 +61,8 @@ async def select(
     if not selection.constraint:
         return jobs
     if mentions_waits(selection.constraint):
-        return [job async for job in in_turns(jobs) if passes(waits.explained(job))]
-    return [job async for job in in_turns(jobs) if passes(job.ad)]
+        return [job async for job in in_turns(jobs) if passes(view(waits.explained(job)))]
+    return [job async for job in in_turns(jobs) if passes(view(job.ad))]
 
 
 def _named(queue: Queue, selection: Selection, dormant: bool) -> list[Job]:

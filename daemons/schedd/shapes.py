@@ -63,17 +63,21 @@ class _Basis(NamedTuple):
 
 class Shapes:
     def __init__(
-        self, on_change: Callable[[Shape, bool], None], on_backlog: Callable[[], None]
+        self,
+        on_change: Callable[[Shape, bool], None],
+        on_backlog: Callable[[], None],
+        private: frozenset[str] = frozenset(),
     ) -> None:
         """`on_change` is told of each shape that a job joins (True), leaves or changes in.
 
-        `on_backlog` asks for `catch_up` to be run.
+        `on_backlog` asks for `catch_up` to be run. No shape has a `private` attribute.
         """
         self.by_id: dict[str, Shape] = {}
         # Each in order of seniority. Local jobs have no submitter to match for, and are under "".
         self._lines: dict[str, list[Shape]] = {}
         self._on_change = on_change
         self._on_backlog = on_backlog
+        self._private = private
         self._backlog: defaultdict[str, deque[Job]] = defaultdict(deque)
         self._allowance = _WORKED_OUT_AT_ONCE
         self._significant = ALWAYS_SIGNIFICANT | {"jobuniverse", AVOID.lower()}
@@ -185,7 +189,8 @@ class Shapes:
 
     def _work_out(self, ad: Ad) -> _Basis:
         own, others = reach(ad, self._significant)
-        texts = {name: text for name in sorted(own) if (text := ad.text(name)) is not None}
+        public = sorted(own - self._private)
+        texts = {name: text for name in public if (text := ad.text(name)) is not None}
         if texts.get("diskusage", "").isdecimal():
             rounded = texts | {"diskusage": str(_rounded_up(int(texts["diskusage"])))}
             if (shape_id := _id_of(rounded)) not in self._unrounded:

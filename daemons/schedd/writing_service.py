@@ -12,7 +12,9 @@ from kuntur._config.knobs import ScheddSettings
 from kuntur._daemon.life import Daemon
 from kuntur._errors import KunturError
 from kuntur._job.states import JobStatus
+from kuntur._rpc.audit import audit
 from kuntur._rpc.identity import Identity, Role
+from kuntur._rpc.problems import Denied
 from kuntur._rpc.server import Call
 from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.actions import Action, Verdict
@@ -22,7 +24,9 @@ from kuntur.daemons.schedd.intake import Intake, check_job, checked_edit, may_ed
 from kuntur.daemons.schedd.journal import Journal
 from kuntur.daemons.schedd.lifecycle import Lifecycle
 from kuntur.daemons.schedd.naming import ACCOUNT_ATTRIBUTES, Naming
+from kuntur.daemons.schedd.owners import Owners
 from kuntur.daemons.schedd.policy import SitePolicy
+from kuntur.daemons.schedd.privacy import view_for
 from kuntur.daemons.schedd.queue import Job, Reservation
 from kuntur.daemons.schedd.selection import in_turns, select
 from kuntur.daemons.schedd.store import Store
@@ -66,7 +70,9 @@ class WritingService:
         waits: Waits,
         store: Store,
         journal: Journal,
+        owners: Owners,
     ) -> None:
+        self._owners = owners
         self._daemon = daemon
         self._lifecycle = lifecycle
         self._queue = lifecycle.queue
@@ -80,6 +86,7 @@ class WritingService:
     ) -> NewClusterReply:
         if not 0 < len(request.submit_key) <= _MAX_KEY_CHARACTERS:
             raise KunturError(f"a submit needs a key of 1 to {_MAX_KEY_CHARACTERS} characters")
+        await self._admit(call.caller)
         cluster = self._queue.reserve(
             Reservation(call.caller.name, request.submit_key, time.time())
         )
@@ -87,6 +94,7 @@ class WritingService:
         return NewClusterReply(cluster=cluster)
 
     async def submit(self, call: Call[SubmitPage, SubmitReply]) -> SubmitReply:
+        await self._admit(call.caller)
         intake = None
         warnings: dict[str, None] = {}
         site = SitePolicy(self._daemon.settings, self._daemon.config)
@@ -119,17 +127,19 @@ class WritingService:
             already = (action, job.status) in _ALREADY
             return ActResult.ALREADY_DONE if already else ActResult.WRONG_STATUS
 
-        jobs = await self._chosen(request.selection, dormant=action is Action.REMOVE)
-        await self._apply(jobs, act_on, call)
+        jobs = await self._chosen(request.selection, call.caller, dormant=action is Action.REMOVE)
+        await self._apply("Act", jobs, act_on, call)
 
     async def edit(self, request: EditRequest, call: Call[EditRequest, ActPage]) -> None:
         texts = checked_edit(request.set)
-        jobs = await self._chosen(request.selection, dormant=True)
+        jobs = await self._chosen(request.selection, call.caller, dormant=True)
         site = SitePolicy(self._daemon.settings, self._daemon.config)
         naming, renames = self._naming(call.caller), any(map(Ad(texts).text, ACCOUNT_ATTRIBUTES))
         async for job in in_turns(jobs):
+            if not _may_change(call.caller, job):
+                continue  # What a check says could give away the job's private attributes.
             check_job(edited := Ad(texts, job.ad), job.id, texts)
-            if renames and _may_change(call.caller, job):
+            if renames:
                 naming.check(job, edited)
             for warning in site.check_submit(edited):
                 log.debug("edited against advice", job=job.id, advice=warning)
@@ -142,7 +152,7 @@ class WritingService:
             self._lifecycle.review(job, time.time())
             return ActResult.DONE
 
-        await self._apply(jobs, edit, call)
+        await self._apply("Edit", jobs, edit, call)
 
     async def _enqueue(self, intake: Intake) -> list[tuple[int, int]]:
         drafts, ours = intake.finish(), (intake.owner, intake.submit_key)
@@ -160,7 +170,7 @@ class WritingService:
                     async for job in in_turns(jobs):
                         self._lifecycle.submit(job, time.time())
                     log.info("submitted", cluster=cluster.id, jobs=len(jobs), owner=cluster.owner)
-        await self._journal.committed()
+        await self._journal.logged(intake.owner)
         async for job in in_turns(muted):
             self._queue.announce(job)
         # The same answer, whether this call queued the jobs or an earlier try did.
@@ -170,6 +180,10 @@ class WritingService:
             "the cluster was not reserved for this submit, or was reserved over a day ago",
             remedy="submit again",
         )
+
+    async def _admit(self, caller: Identity) -> None:
+        if objection := await self._owners.objection(caller.name):
+            raise Denied(objection.cause, remedy=objection.remedy)
 
     def _check_room(self, owner: str, more: int) -> None:
         queued, most = self._queue.sizes[owner], self._daemon.settings.max_jobs_per_owner
@@ -183,20 +197,24 @@ class WritingService:
     def _naming(self, caller: Identity) -> Naming:
         return Naming(caller, self._daemon.config, self._advice.guidance.group_names)
 
-    async def _chosen(self, selection: Selection, *, dormant: bool) -> list[Job]:
+    async def _chosen(self, selection: Selection, caller: Identity, *, dormant: bool) -> list[Job]:
         if not (selection.ids or selection.owners or selection.constraint):
             raise KunturError("no jobs are named", remedy='to mean all, give the constraint "true"')
-        return await select(self._queue, self._waits, selection, dormant=dormant)
+        return await select(self._queue, self._waits, selection, view_for(caller), dormant=dormant)
 
     async def _apply(
-        self, jobs: list[Job], change: Callable[[Job], Outcome], call: Call[Any, ActPage]
+        self, what: str, jobs: list[Job], change: Callable[[Job], Outcome], call: Call[Any, ActPage]
     ) -> None:
         results = []
         async for job in in_turns(jobs):
             if not job.gone:
                 outcome = change(job) if _may_change(call.caller, job) else ActResult.NOT_YOURS
                 results.append(ActResult(**job.id._asdict(), outcome=outcome))
-        await self._journal.committed()
+        if refused := [each for each in results if each.outcome == ActResult.NOT_YOURS]:
+            first = f"{refused[0].cluster}.{refused[0].proc}"
+            reason = f"job {first} is another user's"
+            audit.refusal(what, call.caller.name, reason, jobs=len(refused), peer=call.peer)
+        await self._journal.logged(call.caller.name)
         for start in range(0, len(results), _RESULTS_PER_PAGE):
             await call.write(ActPage(results=results[start : start + _RESULTS_PER_PAGE]))
 

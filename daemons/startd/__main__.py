@@ -2,6 +2,7 @@ from kuntur._config.knobs import StartdSettings
 from kuntur._daemon.life import FOR_GOOD, Daemon, run_daemon
 from kuntur._daemon.waiting import off_loop
 from kuntur._execute.site import Site
+from kuntur._execute.users import JobUsers, SlotUsers
 from kuntur._processes import tag_for
 from kuntur._users import user_name
 from kuntur.daemons.startd.departure import Sequel
@@ -15,7 +16,7 @@ async def serve(daemon: Daemon[StartdSettings]) -> None:
     tag = tag_for(daemon.pool.path, daemon.instance)
     # First, since a job that was left frozen cannot be killed until it is thawed.
     enforcement = await off_loop(Enforcement, daemon, tag)
-    site = await Site.take_over(tag, daemon.settings.execute)
+    site = await Site.take_over(tag, daemon.settings.execute, _job_users(daemon))
     inventory = await off_loop(Inventory, daemon.settings, daemon.config)
     probe = Probe(daemon, inventory, _only_user(daemon))
     await probe.sample(None)
@@ -26,6 +27,13 @@ async def serve(daemon: Daemon[StartdSettings]) -> None:
         daemon.exit_status = FOR_GOOD
     elif sequel is Sequel.RESTART and not daemon.leaving.is_set():
         daemon.start_afresh()
+
+
+def _job_users(daemon: Daemon[StartdSettings]) -> JobUsers | None:
+    if not daemon.keeps_users_apart:
+        return None
+    first, last = daemon.settings.slot_uid_range
+    return JobUsers(daemon.settings.uid_domain, SlotUsers(range(first, last + 1)))
 
 
 def _only_user(daemon: Daemon[StartdSettings]) -> str:

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import grpc
 
-from kuntur._daemon.waiting import off_loop
 from kuntur._rpc.channels import Credentials, async_channel
 from kuntur._rpc.problems import from_status
 from kuntur._transfer.packing import Packer
+from kuntur._transfer.threads import close_files, on_files
 from kuntur._transfer.unpacking import Unpacker
 from kuntur.v1.execution_pb2 import Attempt, OutputBatch
 from kuntur.v1.execution_pb2_grpc import ExecutionStub
@@ -25,8 +25,8 @@ class FileChannel:
         call = self._stub.FetchInput(attempt, metadata=self._metadata)
         try:
             async for batch in call:
-                await off_loop(unpacker.feed, batch)
-            unpacker.finish()
+                await on_files(unpacker.files, unpacker.feed, batch)
+            await close_files(unpacker.files, unpacker.finish)
         except grpc.aio.AioRpcError as failure:
             raise from_status(failure, "schedd") from None
         finally:
@@ -38,7 +38,7 @@ class FileChannel:
             # If the schedd ends the call early, it is the reply that says why.
             with suppress(asyncio.InvalidStateError, grpc.aio.AioRpcError):
                 batch = OutputBatch(attempt=attempt, intermediate=intermediate)
-                while files := await off_loop(packer.next_batch):
+                while files := await on_files(packer.files, packer.next_batch):
                     batch.files.CopyFrom(files)
                     await call.write(batch)
                     batch = OutputBatch()
@@ -50,4 +50,4 @@ class FileChannel:
             raise from_status(failure, "schedd") from None
         finally:
             call.cancel()
-            packer.close()
+            await close_files(packer.files, packer.close)

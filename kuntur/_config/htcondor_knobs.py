@@ -134,6 +134,10 @@ VANILLA VM WANT_UDP_COMMAND_SOCKET WARN_ON_UNUSED_SUBMIT_FILE_MACROS
 NAMES = frozenset(_OUTSIDE_FAMILIES.split())
 
 _REMEDIES = {
+    r"SLOT\d+(_\d+)?_USER|DEDICATED_EXECUTE_ACCOUNT_REGEXP": "remove it; each job that cannot run "
+    "as its owner gets a uid of its own from SLOT_UID_RANGE",
+    "SOFT_UID_DOMAIN|STARTER_ALLOW_RUNAS_OWNER": "remove it; a job runs as its owner if its domain "
+    "is the startd's UID_DOMAIN and the account exists there",
     r"GROUP_AUTOREGROUP(_.+)?": "set GROUP_ACCEPT_SURPLUS, to let groups use what others leave",
     "GROUP_SORT_EXPR": "remove it; the group that is furthest under its quota is served first",
     "GROUP_QUOTA_(MAX_ALLOCATION_ROUNDS|ROUND_ROBIN_RATE)": "remove it",

@@ -187,6 +187,13 @@ def _environment(text: str) -> dict[str, str]:
     return written_environment(text.strip())
 
 
+def _uid_range(text: str) -> tuple[int, int]:
+    first, last = map(int, text.split("-"))
+    if not 1000 <= first <= last < 2**31:
+        raise ValueError
+    return first, last
+
+
 def _whole(label: str, least: int, most: int = _LARGEST) -> Kind:
     bounds = f"of {least} or more" if most == _LARGEST else f"from {least} to {most}"
     return Kind(
@@ -217,6 +224,10 @@ Name = Annotated[
         str.strip,
         {"pattern": f"^{_WORD}$", "max_length": 255},
     ),
+]
+UidRange = Annotated[
+    tuple[int, int],
+    Kind("uids", "a range such as 61000-61099, between 1000 and 2147483647", _uid_range),
 ]
 Address = Annotated[str, Kind("address", "an IP address such as 10.0.0.5, or *", _address)]
 Host = Annotated[str, Kind("host", "a host's name or IP address, with no port", _host)]

@@ -24,6 +24,7 @@ from kuntur._config.kinds import (
     Port,
     Program,
     Seconds,
+    UidRange,
     knob,
 )
 
@@ -41,7 +42,10 @@ class DaemonSettings:
     max_num_default_log: Count = knob("1", "How many rotated logs each daemon keeps.")
     full_hostname: Name = knob("$(DETECTED_HOSTNAME)", "This machine's name in ads.", fixed=True)
     uid_domain: Name = knob(
-        "$(FULL_HOSTNAME)", "The domain in users' names, as in `ada@domain`.", fixed=True
+        "$(FULL_HOSTNAME)",
+        "The domain in users' names, as in `ada@domain`. In root's shared pool, only jobs of a "
+        "startd's own domain run as their owners.",
+        fixed=True,
     )
     filesystem_domain: Name = knob(
         "$(FULL_HOSTNAME)",
@@ -230,6 +234,12 @@ class StartdSettings(DaemonSettings):
     )
     startd_name: Name = knob(
         "$(FULL_HOSTNAME)", "The part of each slot's name after the `@`.", fixed=True
+    )
+    slot_uid_range: UidRange = knob(
+        "1900000000-1900004095",
+        "In root's shared pool, the uids for jobs that cannot run as their owners. Any that a user "
+        "or group has is left out.",
+        fixed=True,
     )
     num_cpus: Count = knob("$(DETECTED_CPUS)", "The cores to offer.")
     reserved_memory: Amount = knob(

@@ -5,10 +5,13 @@ import pwd
 from functools import cache
 
 from kuntur._job.words import job_environment
+from kuntur._transfer.files import UserFiles
+from kuntur._users import UnixUser
 from kuntur.classad._ad import Ad
 
 JOB_AD = ".job.ad"
 MACHINE_AD = ".machine.ad"
+_SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 
 # Libraries that would otherwise start a thread for each core of the machine.
 _THREAD_COUNTS = (
@@ -27,11 +30,13 @@ _THREAD_COUNTS = (
 )
 
 
-def environment_for(job: Ad, slot: Ad, scratch: str, folder: str) -> dict[str, str]:
+def environment_for(
+    job: Ad, slot: Ad, scratch: str, folder: str, account: dict[str, str] | None = None
+) -> dict[str, str]:
     """Defaults, then what the job asks for, then the facts that it cannot change."""
     return {
         "HOME": scratch,
-        **_account(),
+        **(account or _own_account()),
         **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch),
         **dict.fromkeys(_THREAD_COUNTS, str(slot.integer("Cpus", 1))),
         **job_environment(job),
@@ -46,6 +51,14 @@ def environment_for(job: Ad, slot: Ad, scratch: str, folder: str) -> dict[str, s
     }
 
 
+def account_of(user: UnixUser, files: UserFiles) -> dict[str, str]:
+    """For a job that does not run as the daemon's user. This blocks."""
+    account = {"PATH": ":".join(_SYSTEM_PATH), "USER": user.name, "LOGNAME": user.name}
+    if user.home and files.can(os.path.join(user.home, ""), os.W_OK):
+        account["HOME"] = user.home
+    return account
+
+
 def _assigned(slot: Ad) -> dict[str, str]:
     """The ids of the units that the job was given. It sees no GPU but those."""
     names = (f"Assigned{resource}" for resource in slot.string("MachineResources").split())
@@ -58,9 +71,9 @@ def _assigned(slot: Ad) -> dict[str, str]:
 
 
 @cache
-def _account() -> dict[str, str]:
+def _own_account() -> dict[str, str]:
     """Jobs run as the user who started the pool, so they find that user's home and programs."""
-    folders = [*os.environ.get("PATH", "").split(":"), "/usr/local/bin", "/usr/bin", "/bin"]
+    folders = [*os.environ.get("PATH", "").split(":"), *_SYSTEM_PATH]
     account = {"PATH": ":".join(dict.fromkeys(filter(os.path.isabs, folders)))}
     home = os.environ.get("HOME", "")
     try:

@@ -14,6 +14,7 @@ from kuntur.classad._ad import Ad
 from kuntur.v1.execution_pb2 import Ended
 
 _STEPS = {
+    "ids": (HoldCode.FAILED_TO_CREATE_PROCESS, "take the user and group ids"),
     "folder": (HoldCode.IWD_ERROR, "enter the job's folder"),
     "stdin": (HoldCode.UNABLE_TO_OPEN_INPUT, "read the input file"),
     "stdout": (HoldCode.UNABLE_TO_OPEN_OUTPUT, "write the output file"),

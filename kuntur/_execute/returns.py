@@ -9,7 +9,6 @@ from typing import Protocol
 
 import structlog
 
-from kuntur._daemon.waiting import off_loop
 from kuntur._errors import KunturError, TransferError
 from kuntur._execute import reasons
 from kuntur._execute.sandbox import Sandbox
@@ -19,6 +18,7 @@ from kuntur._rpc.problems import Unreachable
 from kuntur._rpc.streams import redial_delays
 from kuntur._transfer.packing import Packer, Source
 from kuntur._transfer.plan import STDERR, STDOUT
+from kuntur._transfer.threads import on_files
 from kuntur._transfer.unpacking import Unpacker
 from kuntur.classad._ad import Ad
 from kuntur.v1.execution_pb2 import Attempt, Ended, Usage
@@ -67,7 +67,8 @@ class Returns:
             await self._streaming  # The schedd takes one delivery at a time.
         try:
             packer = self._sandbox.packer(
-                await off_loop(self._sandbox.state, self._checkpointed), strict=True
+                await on_files(self._sandbox.files, self._sandbox.state, self._checkpointed),
+                strict=True,
             )
             await self._courier.deliver(self._attempt, packer, intermediate=True)
         except TransferError as error:
@@ -86,13 +87,13 @@ class Returns:
         problems: list[KunturError] = []
         try:
             has_list = exited and sandbox.plan.outputs
-            if has_list and (missing := await off_loop(sandbox.missing_outputs)):
+            if has_list and (missing := await on_files(sandbox.files, sandbox.missing_outputs)):
                 problems.append(TransferError(reasons.missing(missing), errno.ENOENT))
             if self._courier:
-                streams, outputs = await off_loop(self._gather)
+                streams, outputs = await on_files(self._sandbox.files, self._gather)
                 problems += await self._send(streams + outputs if exited else streams, on_delay)
                 if vacated and not exited and self._keeps_on_eviction:
-                    state = await off_loop(sandbox.state, self._checkpointed)
+                    state = await on_files(sandbox.files, sandbox.state, self._checkpointed)
                     await self._send(state, on_delay, intermediate=True)
         except Unreachable:
             ended.ClearField("exit")
@@ -102,7 +103,7 @@ class Returns:
             problems.append(error)
         if exited and problems:
             first = problems[0]
-            complaint = await off_loop(sandbox.last_complaint)
+            complaint = await on_files(sandbox.files, sandbox.last_complaint)
             reason = reasons.after_crash(ended.exit, complaint, str(first))
             number = first.number if isinstance(first, TransferError) else 0
             ended.hold.CopyFrom(reasons.hold(HoldCode.TRANSFER_OUTPUT_ERROR, number, reason))
@@ -112,7 +113,9 @@ class Returns:
         return self._sandbox.streams(self._streamed), self._sandbox.outputs()
 
     async def _stream(self, courier: Courier) -> None:
-        for source in await off_loop(self._sandbox.grown_streams, self._streamed):
+        for source in await on_files(
+            self._sandbox.files, self._sandbox.grown_streams, self._streamed
+        ):
             packer = self._sandbox.packer([source])
             # What fails now is sent, or reported, at the end.
             with suppress(KunturError):

@@ -6,16 +6,16 @@ import os
 import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from typing import Protocol
 
 import structlog
 
 from kuntur._config.allowance import UNLIMITED, Allowance
-from kuntur._daemon.waiting import off_loop
 from kuntur._errors import KunturError, TransferError
 from kuntur._execute import reasons
-from kuntur._execute.environment import environment_for
+from kuntur._execute.environment import account_of, environment_for
 from kuntur._execute.process import Process
 from kuntur._execute.returns import Courier, Returns
 from kuntur._execute.sandbox import Sandbox
@@ -25,7 +25,10 @@ from kuntur._job.usage import note_progress
 from kuntur._job.words import job_arguments
 from kuntur._launcher.messages import Excess, Exited, Failed, Start, Use
 from kuntur._rpc.problems import Denied, Unreachable
+from kuntur._transfer.others import files_as
 from kuntur._transfer.plan import Plan
+from kuntur._transfer.threads import close_files, on_files, on_own_thread
+from kuntur._users import UnixUser
 from kuntur.classad._ad import Ad
 from kuntur.v1.execution_pb2 import (
     Attempt,
@@ -71,6 +74,8 @@ class Run:
         self._allowance = allowance
         self._serial = site.launcher.new_serial()
         self._ended = Ended(attempt=attempt)
+        # With none, the job runs as the daemon does.
+        self._user: UnixUser | None = None
         self._sandbox: Sandbox | None = None
         self._returns: Returns | None = None
         self._fetching: asyncio.Task[None] | None = None
@@ -127,17 +132,24 @@ class Run:
 
     async def clean(self) -> None:
         if self._sandbox:
-            await remove_sandbox(self._sandbox.path)
+            await remove_sandbox(self._sandbox.files, self._sandbox.path)
+        if self._site.users and self._user:
+            await on_own_thread(self._site.users.give_back, self._user)
 
     async def _attempt(self) -> None:
         ended = self._ended
         path = f"{self._site.scratch_prefix}{self._serial}"
         try:
             plan = Plan(self.job)
-            courier = self._courier if plan.transfers_to(self._slot) else None
-            self._sandbox = sandbox = Sandbox(path, plan, self._slot, transfers=courier is not None)
+            if self._site.users:
+                self._user = await on_own_thread(self._site.users.take, self.job, path)
+            as_owner = not (self._user and self._user.is_slot_user)
+            courier = self._courier if plan.transfers_to(self._slot, as_owner=as_owner) else None
+            files = files_as(self._user.ids if self._user else ())
+            sandbox = Sandbox(path, plan, self._slot, files, transfers=courier is not None)
+            self._sandbox = sandbox
             self._returns = Returns(courier, ended.attempt, self.job, sandbox, ended.usage)
-            await off_loop(sandbox.create)
+            await on_files(sandbox.files, sandbox.create)
             if courier and not self._stopped_for:
                 self._fetching = asyncio.create_task(self._fetch(courier, sandbox))
                 await asyncio.wait([self._fetching])
@@ -160,15 +172,17 @@ class Run:
             await courier.fetch(self._ended.attempt, unpacker)
         finally:
             self._ended.usage.bytes_in = unpacker.bytes
-            unpacker.close()
-        await off_loop(sandbox.note_inputs)
+            await close_files(sandbox.files, unpacker.close)
+        await on_files(sandbox.files, sandbox.note_inputs)
 
     async def _execute(self, sandbox: Sandbox, returns: Returns) -> None:
+        user = self._user
+        account = await on_own_thread(account_of, user, sandbox.files) if user else None
         start = Start(
             self._serial,
             sandbox.executable,
             job_arguments(self.job),
-            environment_for(self.job, self._slot, sandbox.path, sandbox.folder),
+            environment_for(self.job, self._slot, sandbox.path, sandbox.folder, account),
             sandbox.folder,
             sandbox.stdin,
             sandbox.stdout,
@@ -176,7 +190,7 @@ class Run:
             self._schedd.name,
             self._lease,
             sandbox.appends,
-            [],
+            list(user.ids) if user else [],
             f"job_{self._ended.attempt.cluster}.{self._ended.attempt.proc}",
             self._allowance.limits,
         )
@@ -223,7 +237,8 @@ class Run:
                 break
             returns.stream()
             if tick % _TICKS_PER_DISK_CHECK == 0:
-                await self._check_disk(sandbox)
+                with suppress(TransferError):  # The job must be watched to its end.
+                    await self._check_disk(sandbox)
         usage.wall_seconds = self._age()
         if isinstance(end := process.end.result(), Exited):
             account(end.use)
@@ -231,9 +246,9 @@ class Run:
 
     async def _check_disk(self, sandbox: Sandbox) -> None:
         if sandbox.overhears:
-            await off_loop(sandbox.forget_overheard)
+            await on_files(sandbox.files, sandbox.forget_overheard)
         if (most := self._allowance.disk_kb) is not None:
-            usage, used = self._ended.usage, await off_loop(sandbox.disk_kb)
+            usage, used = self._ended.usage, await on_files(sandbox.files, sandbox.disk_kb)
             usage.disk_kb = max(usage.disk_kb, used)
             if used > most:
                 hold = reasons.over_disk(self.job, self._slot, most, used)

@@ -20,12 +20,14 @@ _OVERHEARD_BYTES = 1 << 20
 
 
 class Sandbox:
-    def __init__(self, path: str, plan: Plan, slot: Ad, *, transfers: bool) -> None:
+    def __init__(
+        self, path: str, plan: Plan, slot: Ad, files: UserFiles, *, transfers: bool
+    ) -> None:
         self.path = path
         self.plan = plan
         self.transfers = transfers
         self._ads = {JOB_AD: plan.job, MACHINE_AD: slot}
-        self._files = UserFiles()
+        self.files = files
         self._before: dict[str, tuple[int, int, int]] = {}
         self._kept: set[str] = set()
         self.folder = path if self.transfers else plan.iwd
@@ -44,9 +46,9 @@ class Sandbox:
             self.stderr = self._inside(STDERR)
 
     def create(self) -> None:
-        self._files.make_folder(self.path, 0o700)
+        self.files.grant_folder(self.path)
         for name, ad in self._ads.items():
-            descriptor = self._files.open(self._inside(name), os.O_WRONLY | os.O_CREAT, 0o644)
+            descriptor = self.files.open(self._inside(name), os.O_WRONLY | os.O_CREAT, 0o644)
             try:
                 write_all(descriptor, os.fsencode(write_old(ad)))
             finally:
@@ -60,7 +62,7 @@ class Sandbox:
                 self._kept.update(below[:1])
             return Destination(self.path, below)
 
-        return Unpacker(self._files, place)
+        return Unpacker(self.files, place)
 
     def note_inputs(self) -> None:
         if self.plan.outputs is None:
@@ -75,16 +77,16 @@ class Sandbox:
         return [
             Source(self._inside(name), root=name, offset=offsets.get(name))
             for name in names
-            if self._files.can(self._inside(name), os.F_OK)
+            if self.files.can(self._inside(name), os.F_OK)
         ]
 
     def grown_streams(self, offsets: dict[str, int]) -> list[Source]:
-        with suppress(OSError):
+        with suppress(OSError, TransferError):
             return [
                 source
                 for source in self.streams(offsets)
                 if source.offset is not None
-                and self._files.stat(source.path).st_size > source.offset
+                and self.files.stat(source.path).st_size > source.offset
             ]
         return []
 
@@ -103,28 +105,28 @@ class Sandbox:
         return [*self.streams({}), *files]
 
     def packer(self, sources: list[Source], *, strict: bool = False) -> Packer:
-        return Packer(self._files, sources, within=self.path, strict=strict)
+        return Packer(self.files, sources, within=self.path, strict=strict)
 
     def missing_outputs(self) -> list[str]:
         paths = {name: os.path.join(self.folder, name) for name in self.plan.outputs or ()}
-        return [name for name, path in paths.items() if not self._files.can(path, os.F_OK)]
+        return [name for name, path in paths.items() if not self.files.can(path, os.F_OK)]
 
     def forget_overheard(self) -> None:
         """Free the space that unwanted stderr has taken. The job writes on, past a hole."""
         with suppress(OSError):
-            if self._files.stat(self.stderr).st_blocks * 512 > _OVERHEARD_BYTES:
-                os.close(self._files.open(self.stderr, os.O_WRONLY | os.O_TRUNC | os.O_NOFOLLOW))
+            if self.files.stat(self.stderr).st_blocks * 512 > _OVERHEARD_BYTES:
+                os.close(self.files.open(self.stderr, os.O_WRONLY | os.O_TRUNC | os.O_NOFOLLOW))
 
     def last_complaint(self) -> str:
         """The last line of the job's stderr."""
         try:
-            descriptor = self._files.open(self.stderr, os.O_RDONLY)
+            descriptor = self.files.open(self.stderr, os.O_RDONLY)
             try:
                 start = max(0, os.fstat(descriptor).st_size - _TAIL_BYTES)
                 lines = os.pread(descriptor, _TAIL_BYTES, start).strip(b"\0 \t\r\n").splitlines()
             finally:
                 os.close(descriptor)
-        except OSError:
+        except (OSError, TransferError):
             return ""
         return lines[-1].decode(errors="replace").strip()[:300] if lines else ""
 
@@ -132,8 +134,8 @@ class Sandbox:
         total, folders = 0, [self.path]
         for folder in folders:
             with suppress(OSError):
-                for name in self._files.names_in(folder):
-                    status = self._files.stat(path := os.path.join(folder, name), follow=False)
+                for name in self.files.names_in(folder):
+                    status = self.files.stat(path := os.path.join(folder, name), follow=False)
                     total += min(status.st_size, status.st_blocks * 512)
                     if stat.S_ISDIR(status.st_mode):
                         folders.append(path)
@@ -141,17 +143,17 @@ class Sandbox:
 
     def _prepare_in_place(self) -> None:
         for path in {self.plan.stdout, self.plan.stderr} - {""}:
-            if self._files.can(self.plan.iwd, os.F_OK):
+            if self.files.can(self.plan.iwd, os.F_OK):
                 # If this fails, so will opening the file, which makes a clearer reason.
                 with suppress(OSError):
-                    self._files.make_folders(os.path.dirname(path))
-        if self.plan.sends_executable and not self._files.can(self.executable, os.X_OK):
+                    self.files.make_folders(os.path.dirname(path))
+        if self.plan.sends_executable and not self.files.can(self.executable, os.X_OK):
             self._copy_executable()
 
     def _copy_executable(self) -> None:
         """A transfer would have given it an execute bit, so a job must not fail for lack of one."""
         source = self.plan.executable_source()
-        packer, unpacker = Packer(self._files, [source], strict=True), self.unpacker()
+        packer, unpacker = Packer(self.files, [source], strict=True), self.unpacker()
         try:
             while batch := packer.next_batch():
                 unpacker.feed(batch)
@@ -163,15 +165,15 @@ class Sandbox:
     def _top_files(self) -> dict[str, tuple[int, int, int]]:
         found = {}
         try:
-            names = self._files.names_in(self.path)
+            names = self.files.names_in(self.path)
         except OSError as error:
             raise TransferError("the job removed its own sandbox", errno.ENOENT) from error
         for name in names:
             path = self._inside(name)
             with suppress(OSError):
-                status = self._files.stat(path)
+                status = self.files.stat(path)
                 ordinary = stat.S_ISREG(status.st_mode) and name not in _OURS
-                if ordinary and leads_within(self._files, path, self.path):
+                if ordinary and leads_within(self.files, path, self.path):
                     found[name] = (status.st_ino, status.st_size, status.st_mtime_ns)
         return found
 

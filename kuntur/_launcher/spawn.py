@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 
 from kuntur._cgroups.folders import read, write
 from kuntur._launcher.messages import Failed, Start
-from kuntur._processes import give_mark
+from kuntur._processes import become, give_mark
 
 _OOM_FILE = "/proc/self/oom_score_adj"
 _OWN_OOM_SCORE = int(read(_OOM_FILE) or 0)
@@ -85,10 +85,7 @@ class _Steps:
             # Before any of its paths is used, so that a link leads nowhere that its user cannot go.
             self.current = "ids"
             if self._start.ids:
-                user, *groups = self._start.ids
-                os.setgroups(groups)
-                os.setgid(groups[0])
-                os.setuid(user)
+                become(self._start.ids)
             if self._start.limits.is_backfill:
                 os.umask(0o077)  # It rewrites the files that hold its keys.
             for new, old in enumerate(self._enter()):

@@ -15,8 +15,12 @@ def failure(verb: str, name: str, error: OSError) -> TransferError:
 class UserFiles:
     """Every operation that resolves a path for a job, done with its user's permissions.
 
-    A personal pool has one user, the daemon's own. `folder` is the descriptor of an open folder.
+    These are the daemon's own user's, as in a personal pool; `OthersFiles` has anyone else's.
+    `folder` is the descriptor of an open folder.
     """
+
+    # Whether someone other than the daemon's user can make an operation wait.
+    may_hang = False
 
     def open(self, path: str, flags: int, mode: int = 0o666, folder: int | None = None) -> int:
         # Without O_NONBLOCK, a FIFO in a file's place would hang the caller.
@@ -40,12 +44,27 @@ class UserFiles:
     def make_folders(self, path: str) -> None:
         os.makedirs(path, exist_ok=True)
 
-    def rename(self, old: str, new: str, folder: int) -> None:
+    def rename(self, old: str, new: str, folder: int | None = None) -> None:
         os.rename(old, new, src_dir_fd=folder, dst_dir_fd=folder)
 
     def unlink(self, path: str, folder: int | None = None) -> None:
         with suppress(FileNotFoundError):
             os.unlink(path, dir_fd=folder)
+
+    def set_mode(self, mode: int, descriptor: int) -> None:
+        os.fchmod(descriptor, mode)
+
+    def grant_folder(self, path: str) -> None:
+        """Make a folder that is the user's alone, inside one of the daemon's."""
+        self.make_folder(path, 0o700)
+
+    def remove_granted(self, path: str) -> None:
+        self.remove_tree(path)
+
+    def empty(self, path: str) -> None:
+        os.chmod(path, stat.S_IRWXU)
+        for entry in list(os.scandir(path)):
+            (self.remove_tree if entry.is_dir(follow_symlinks=False) else self.unlink)(entry.path)
 
     def remove_tree(self, path: str) -> None:
         """Remove a folder, even if a job made parts of it read-only."""

@@ -39,7 +39,7 @@ class Packer:
         self._strict = strict
         self.problems: list[TransferError] = []
         self.bytes = 0
-        self._files = files
+        self.files = files
         self._within = within
         self._batches = self._fill(sources)
 
@@ -70,8 +70,8 @@ class Packer:
     ) -> Iterator[tuple[FilePiece, int]]:
         name = source.path.removeprefix(self._within + "/") if self._within else source.path
         try:
-            status = self._files.stat(source.path)
-            if self._within and not leads_within(self._files, source.path, self._within):
+            status = self.files.stat(source.path)
+            if self._within and not leads_within(self.files, source.path, self._within):
                 raise TransferError(
                     f"the link {name} leads out of the job's sandbox",
                     errno.EXDEV,
@@ -79,7 +79,7 @@ class Packer:
                 )
             identity = (status.st_dev, status.st_ino)
             if stat.S_ISREG(status.st_mode):
-                descriptor = self._files.open(source.path, os.O_RDONLY)
+                descriptor = self.files.open(source.path, os.O_RDONLY)
             elif not stat.S_ISDIR(status.st_mode):
                 if ancestors:
                     return  # A socket or FIFO inside a folder holds no data.
@@ -92,7 +92,7 @@ class Packer:
                     errno.ELOOP,
                 )
             else:
-                inside = self._files.names_in(source.path)
+                inside = self.files.names_in(source.path)
         except OSError as error:
             self.problems.append(failure("read", name, error))
             return

@@ -31,13 +31,13 @@ class Plan:
         }
         self._keeps_paths = job.boolean("PreserveRelativePaths")
 
-    def transfers_to(self, slot: Ad) -> bool:
+    def transfers_to(self, slot: Ad, *, as_owner: bool = True) -> bool:
         """Whether the job runs in its sandbox on copies of its files, and not in its own folder."""
         wish = self.job.string("ShouldTransferFiles", "IF_NEEDED").upper()
         if wish != "IF_NEEDED":
             return wish == "YES"
         shared = self.job.string("FileSystemDomain") == slot.string("FileSystemDomain")
-        return bool(self._remaps) or not shared
+        return bool(self._remaps) or not (shared and as_owner)
 
     def executable_source(self) -> Source:
         return Source(self.executable, below=os.path.basename(self.executable), executable=True)

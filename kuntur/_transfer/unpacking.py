@@ -42,7 +42,7 @@ class Unpacker:
         `check` runs before anything gets its final name, and may raise to prevent that.
         """
         self.bytes = 0
-        self._files = files
+        self.files = files
         self._place = place
         self._draft = draft
         self._check = check
@@ -74,12 +74,12 @@ class Unpacker:
 
     def close(self) -> None:
         """Leave nothing half-written. This is harmless after `finish`."""
-        with suppress(OSError), ExitStack() as cleanups:
+        with suppress(OSError, TransferError), ExitStack() as cleanups:
             cleanups.callback(self._leave_folder)
             if self._file:
                 cleanups.callback(os.close, self._file.descriptor)
                 if self._file.drafted and self._folder:
-                    cleanups.callback(self._files.unlink, self._draft, self._folder[1])
+                    cleanups.callback(self.files.unlink, self._draft, self._folder[1])
                 self._file = None
 
     def _destination(self, header: FileHeader) -> Destination:
@@ -106,19 +106,19 @@ class Unpacker:
         first_name = self._draft if drafted else name
         flags = os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW
         if not in_place:
-            self._files.unlink(first_name, folder)
+            self.files.unlink(first_name, folder)
             flags |= os.O_EXCL
-        descriptor = self._files.open(first_name, flags, 0o600, folder)
+        descriptor = self.files.open(first_name, flags, 0o600, folder)
         self._file = _Open(descriptor, name, path, drafted)
         if in_place:
             os.ftruncate(descriptor, os.lseek(descriptor, header.offset, os.SEEK_SET))
         with suppress(PermissionError):  # Some file systems have no modes.
-            os.fchmod(descriptor, mode)
+            self.files.set_mode(mode, descriptor)
 
     def _is_replaceable(self, path: str) -> bool:
         """False for the null device, which takes the data. Any other special file refuses."""
         try:
-            status = self._files.stat(path)
+            status = self.files.stat(path)
         except OSError:
             return True
         if stat.S_ISREG(status.st_mode):
@@ -139,17 +139,17 @@ class Unpacker:
                 os.fsync(file.descriptor)
             if file.drafted and self._folder:
                 self._check()
-                self._files.rename(self._draft, file.name, self._folder[1])
+                self.files.rename(self._draft, file.name, self._folder[1])
             self._file = None
             os.close(file.descriptor)
 
     def _make_folder(self, destination: Destination, mode: int) -> None:
         """A folder that is already there keeps its mode. A new one is always open to its owner."""
         try:
-            self._files.stat(os.path.join(destination.base, *destination.below))
+            self.files.stat(os.path.join(destination.base, *destination.below))
         except FileNotFoundError:
             with suppress(PermissionError):
-                os.fchmod(self._enter(destination), mode | stat.S_IRWXU)
+                self.files.set_mode(mode | stat.S_IRWXU, self._enter(destination))
         self._enter(destination)
 
     def _enter(self, destination: Destination) -> int:
@@ -157,15 +157,15 @@ class Unpacker:
             return self._folder[1]
         self._leave_folder()
         try:
-            folder = self._files.open(destination.base, _FOLDER)
+            folder = self.files.open(destination.base, _FOLDER)
         except FileNotFoundError:
-            self._files.make_folders(destination.base)
-            folder = self._files.open(destination.base, _FOLDER)
+            self.files.make_folders(destination.base)
+            folder = self.files.open(destination.base, _FOLDER)
         for name in destination.below:
             try:
                 with suppress(FileExistsError):
-                    self._files.make_folder(name, 0o777, folder)
-                inner = self._files.open(name, _FOLDER | os.O_NOFOLLOW, folder=folder)
+                    self.files.make_folder(name, 0o777, folder)
+                inner = self.files.open(name, _FOLDER | os.O_NOFOLLOW, folder=folder)
             finally:
                 os.close(folder)
             folder = inner
