@@ -1,0 +1,1 @@
+"""The command that borrows nodes from a batch system."""
