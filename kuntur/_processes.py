@@ -64,15 +64,16 @@ def adopt_orphans() -> None:
     _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def become(ids: Sequence[int]) -> None:
-    """Give up root for good, for a uid and its gids. That user cannot trace what we still are."""
+def become(ids: Sequence[int], *, allow_setuid: bool = False) -> None:
+    """Give up root for a uid and its gids. That user cannot trace what we still are."""
     user, *groups = ids
     os.setgroups(groups)
     os.setgid(groups[0])
     os.setuid(user)
     os.umask(0o022)
     _LIBC.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
-    _LIBC.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    if not allow_setuid:
+        _LIBC.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 
 
 def children(pid: int) -> list[int]:

@@ -85,7 +85,8 @@ class _Steps:
             # Before any of its paths is used, so that a link leads nowhere that its user cannot go.
             self.current = "ids"
             if self._start.ids:
-                become(self._start.ids)
+                # Backfill is the admin's choice, and VirtualBox's programs are setuid.
+                become(self._start.ids, allow_setuid=self._start.limits.is_backfill)
             if self._start.limits.is_backfill:
                 os.umask(0o077)  # It rewrites the files that hold its keys.
             for new, old in enumerate(self._enter()):

@@ -46,7 +46,8 @@ def _answer(request: bytes, descriptors: list[int]) -> None:
     reply, *given = descriptors
     opened: list[int] = []
     try:
-        answer = [0, _perform(*json.loads(request), given, opened)]
+        operation, arguments = json.loads(request)
+        answer = [0, _perform(operation, arguments, given, opened)]
     except OSError as error:
         answer = [error.errno or errno.EIO, None]
     except ValueError:  # A NUL in a path.
