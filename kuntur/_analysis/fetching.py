@@ -27,7 +27,7 @@ _OF_JOBS = (
 )
 _OF_SLOTS = (
     *("Name", "Requirements", "MachineResources", "CronAttributes", "State"),
-    *("Draining", "Resting", *_RESOURCES),
+    *("Draining", "Resting", "OnlyUser", *_RESOURCES),
 )
 
 

@@ -27,6 +27,8 @@ _CHANGING = frozenset(
     | {"enteredcurrentstate", "enteredcurrentactivity", "numdynamicslots", "mycurrenttime"}
     | {"condorloadavg", "totalcondorloadavg", "clockday", "clockmin", "draining", "resting"}
 )
+ONLY_USER = "OnlyUser"
+_ONLY_ITS_USER = stored_expression(f"TARGET.Owner =?= MY.{ONLY_USER}")
 _STEPS_PER_SLOT = 300
 _STEPS_PER_EVALUATION = 10
 _DEEPEST_REFERENCE = 8
@@ -119,6 +121,9 @@ class Machines:
         for text, part in self.by_text(some, name.lower()).items():
             for expr in stored_expression(text or "undefined").conjuncts():
                 self._spend(_STEPS_PER_EVALUATION)
+                if self._is_about_its_user(expr, part):
+                    yield ONLY_USER, _ONLY_ITS_USER, part
+                    continue
                 scope, inner = tree.reference(expr.node) or ("target", "")
                 if scope == "target" or depth == _DEEPEST_REFERENCE:
                     yield name, expr, part
@@ -127,6 +132,13 @@ class Machines:
                     yield name, expr, lacking
                 if having := part - lacking if lacking else part:
                     yield from self._written_in(inner, having, depth + 1)
+
+    def _is_about_its_user(self, expr: Expr, some: Some) -> bool:
+        """The startd says it by the attribute, and the collector says it again by the name."""
+        subject, _, user = expr.text.partition(" =?= ")
+        if subject != "TARGET.Owner":
+            return False
+        return expr == _ONLY_ITS_USER or {*self.by_text(some, ONLY_USER.lower())} == {user}
 
     def _tried(self, expr: Expr, written_in: str, some: Some, job: Ad) -> Clause:
         reads = self._reads(expr, bool(written_in), some, job)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kuntur._analysis.machines import Clause, Machines, Some
+from kuntur._analysis.machines import ONLY_USER, Clause, Machines, Some
 from kuntur._analysis.words import closest, listed, short, value_text
 from kuntur.classad import _tree as tree
 from kuntur.classad._ad import Ad
@@ -35,7 +35,7 @@ class Miss(NamedTuple):
 def miss(machines: Machines, job: Ad, clause: Clause, some: Some) -> Miss:
     """`some` is not empty."""
     case = _Case(machines, job, clause, some)
-    return case.of_units() or case.of_comparison() or case.of_anything()
+    return case.of_only_user() or case.of_units() or case.of_comparison() or case.of_anything()
 
 
 class _Case:
@@ -43,6 +43,17 @@ class _Case:
         self._machines, self._job, self._clause, self._some = machines, job, clause, some
         self._slots = [machines.slots[place] for place in sorted(some)]
         self._need = f"needs {short(clause.expr.old_text)}"
+
+    def of_only_user(self) -> Miss | None:
+        if self._clause.written_in != ONLY_USER:
+            return None
+        users = [value_text(user) for user, _ in self._values(ONLY_USER)]
+        owner = self._job.string("Owner")
+        return Miss(
+            f"admits only the jobs of {listed(users)}",
+            f"the job's Owner is {value_text(owner)}",
+            "join a machine of your own, or ask the admin for one that root has joined",
+        )
 
     def of_units(self) -> Miss | None:
         """A test of each GPU, or each unit of another resource."""

@@ -1,6 +1,6 @@
 """What callers give to say which ads they mean, in the form that the daemons take."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import TypeAlias, cast
 
 from kuntur._api.problems import ONE_POOL, unsupported, wrong_type
@@ -47,8 +47,8 @@ def selection(jobs: JobSpec) -> Selection:
     return Selection(ids=ids, constraint="" if ids else "false")
 
 
-def check_is_local(what: str, address: object, local_address: str) -> None:
-    if str(address).strip("<>") != local_address:
+def check_is_local(what: str, address: object, ours: Container[str]) -> None:
+    if str(address).strip("<>") not in ours:
         raise unsupported(f"{what} {excerpt(str(address))}, which is in another pool,", ONE_POOL)
 
 

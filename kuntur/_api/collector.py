@@ -59,7 +59,16 @@ class Collector:
         if isinstance(pool, ClassAd):
             pool = str(pool.get("MyAddress"))
         for address in [pool] if isinstance(pool, str) else pool or ():
-            check_is_local("the collector at", address, self._pool.last_address("collector"))
+            check_is_local("the collector at", address, self._addresses())
+
+    def _addresses(self) -> list[str]:
+        if (membership := self._pool.membership()) is None:
+            return [self._pool.last_address("collector")]
+        listed = [str(ad.get("MyAddress")) for ad in self.locateAll(DaemonType.Collector)]
+        known = [membership.collector, self._client.connection.about("address"), *listed]
+        addresses = [address.strip("<>") for address in known if address]
+        # The port may be left out, as in COLLECTOR_HOST.
+        return [*addresses, *(address.rpartition(":")[0] for address in addresses)]
 
     def __repr__(self) -> str:
         return f"<Collector of the pool in {self._pool.path}>"
@@ -140,7 +149,10 @@ class Collector:
 
     def _own_schedd(self) -> ClassAd:
         """Ask the schedd itself: for a moment after either restarts, it is not listed."""
-        about = ScheddClient(self._pool).connection.about
+        connection = ScheddClient(self._pool).connection
+        about = connection.about
+        if not connection.is_local and (listed := self.locate(DaemonType.Schedd, about("name"))):
+            return listed
         return ClassAd(
             {
                 "MyType": "Scheduler",

@@ -20,6 +20,7 @@ from kuntur._api.problems import unsupported, warn, wrong_type
 from kuntur._api.result import DEFAULT_REASON, SubmitResult
 from kuntur._api.submit import Submit
 from kuntur._client.schedd import ScheddClient
+from kuntur._client.ways import listed_schedds
 from kuntur._errors import KunturError
 from kuntur._submit.edits import Edits
 from kuntur._submit.jobs import build
@@ -41,23 +42,33 @@ _ACTIONS = {
 
 
 class Schedd:
-    """The schedd of the pool that the environment selects. Threads may share one.
+    """A schedd of the pool that the environment selects. Threads may share one.
 
-    `location`, if given, must be that schedd's ad, as from `Collector.locate`.
+    `location` is its ad, as from `Collector.locate`. The default is this host's schedd, or else
+    the pool's only one.
     """
 
     def __init__(self, location: ClassAd | None = None) -> None:
         if location is not None and not isinstance(location, ClassAd):
             raise wrong_type("location", "a ClassAd", location)
         self._pool = current_pool()
-        self._client = ScheddClient(self._pool)
-        about = self._client.connection.about
-        self._user = about("user")
-        if location is not None:
-            check_is_local("the schedd at", location.get("MyAddress"), about("address"))
+        self._client = ScheddClient(self._pool, "" if location is None else self._name(location))
+        self._user = self._client.connection.about("user")
+
+    def _name(self, location: ClassAd) -> str:
+        if self._pool.membership() is None:
+            own = ScheddClient(self._pool).connection.about("address")
+            check_is_local("the schedd at", location.get("MyAddress"), [own])
+            return ""
+        if name := location.get("Name"):
+            return str(name)
+        names = {address: name for name, address in listed_schedds(self._pool).items()}
+        check_is_local("the schedd at", location.get("MyAddress"), names)
+        return names[str(location["MyAddress"]).strip("<>")]
 
     def __repr__(self) -> str:
-        return f"<Schedd of the pool in {self._pool.path}>"
+        name = f" {self._client.name}".rstrip()
+        return f"<Schedd{name} of the pool in {self._pool.path}>"
 
     def submit(
         self,

@@ -38,7 +38,10 @@ def time_limit(seconds: float, what: str) -> Iterator[None]:
 @contextmanager
 def asking_collector(pool: PoolDirectory, seconds: float) -> Iterator[None]:
     """Raise at once, where a connection would wait for the collector's return."""
-    if running_pid(pool, "collector") is None:
+    from kuntur._client.ways import is_local
+    from kuntur._rpc.identity import Service
+
+    if is_local(pool, Service.COLLECTOR) and running_pid(pool, "collector") is None:
         raise KunturError("the collector is not running")
     with time_limit(seconds, "comparing with the machines"):
         yield

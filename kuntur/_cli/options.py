@@ -41,11 +41,14 @@ class Option(NamedTuple):
 
 
 DIR = Option("dir", "the pool's folder (default: the one that `kuntur env` selected)", "DIR")
+SCHEDD = Option("n|ame", "the schedd (default: this host's, or else the pool's only one)", "SCHEDD")
 _HELP = Option("h|elp", "show this help")
 
 # For `Syntax.refused`: options that many of HTCondor's commands have.
 NO_DEBUG = {"deb|ug": "see the daemons' logs, in the pool's folder"}
 ONE_POOL = dict.fromkeys(("pool", "name", "addr"), "choose the pool with --dir")
+# The same, for a command that takes SCHEDD.
+BY_NAME = {"pool": ONE_POOL["pool"], "addr": "choose the schedd with -name"}
 
 
 class Given(NamedTuple):

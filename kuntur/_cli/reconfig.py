@@ -30,6 +30,9 @@ def main(argv: list[str], prog: str) -> int:
 
 
 def reconfigure(pool: PoolDirectory) -> None:
+    if pool.is_open_to_all() and os.geteuid() != 0:
+        remedy = f"run `sudo {pool.command('reconfig')}`, or ask its admin"
+        raise KunturError(f"only root can reconfigure the pool in {pool.path}", remedy=remedy)
     master = knock(pool, "master", PATIENCE_SECONDS)
     asked_at = time.monotonic()
     os.kill(master["pid"], signal.SIGHUP)

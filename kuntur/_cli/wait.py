@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kuntur._cli.messages import complain
-from kuntur._cli.options import DIR, NO_DEBUG, Arguments, Option, Syntax, usage_error
+from kuntur._cli.options import DIR, NO_DEBUG, SCHEDD, Arguments, Option, Syntax, usage_error
 from kuntur._errors import KunturError
 from kuntur._job.event_reader import EventReader
 from kuntur._job.events import EventCode
@@ -26,6 +26,7 @@ SYNTAX = Syntax(
         Option("s|tatus", "say when each job is submitted, starts and ends"),
         Option("e|cho", "print the log's events as they come"),
         Option("all|events", "carry on after the jobs have ended, until the time runs out"),
+        SCHEDD,
         DIR,
     ],
     ["sweep.log", "-wait 600 sweep.log 12.3", "12"],
@@ -83,11 +84,13 @@ def main(argv: list[str], prog: str) -> int:
         raise usage_error("-num and -allevents cannot be combined", prog)
     first, *others = arguments.words
     if not _JOB.fullmatch(first) or os.path.isfile(first):
+        if arguments.has("name"):
+            raise usage_error("-name is for jobs that are named without a log", prog)
         changes = _from_log(first, _Wanted(others), arguments.has("echo"))
     elif arguments.has("echo"):
         raise usage_error("-echo needs a job event log", prog)
     else:
-        changes = _from_pool(arguments.value("dir"), _Wanted(arguments.words))
+        changes = _from_pool(arguments, _Wanted(arguments.words))
     return _wait(changes, arguments)
 
 
@@ -149,14 +152,14 @@ def _from_log(path: str, wanted: _Wanted, echo: bool) -> Iterator[_Change | None
             time.sleep(_POLL_SECONDS)
 
 
-def _from_pool(folder: str | None, wanted: _Wanted) -> Iterator[_Change | None]:
+def _from_pool(arguments: Arguments, wanted: _Wanted) -> Iterator[_Change | None]:
+    from kuntur._cli.schedds import schedd_name
     from kuntur._client.ids import job_id
     from kuntur._client.watching import Watch
 
     clusters = {cluster for cluster, _ in wanted.names}
-    watch = Watch(
-        find_pool(folder, os.environ), clusters, ["JobStatus", "RemoteHost", "HoldReason"]
-    )
+    pool = find_pool(arguments.value("dir"), os.environ)
+    watch = Watch(pool, clusters, ["JobStatus", "RemoteHost", "HoldReason"], schedd_name(arguments))
     statuses: dict[JobId, int] = {}
     is_listed = False
     while True:

@@ -31,10 +31,17 @@ if TYPE_CHECKING:
 class ScheddClient:
     """Constraints are text in new ClassAd syntax. proto/ describes each call."""
 
-    def __init__(self, pool: PoolDirectory, name: str = "") -> None:
-        self.connection = Connection(pool, Service.SCHEDD, ScheddStub, name)
+    def __init__(self, pool: PoolDirectory, name: str = "", patience: float | None = None) -> None:
+        # As it was asked for: "" is the folder's own, or else the pool's only one.
+        self.name = name
+        self.connection = Connection(pool, Service.SCHEDD, ScheddStub, name, patience)
 
     def begin_submit(self) -> "SubmitTransaction":
+        if not self.connection.is_local:
+            raise KunturError(
+                "jobs cannot be submitted to another host's schedd, which cannot see their files",
+                remedy="log in to a host that `kuntur status -schedd` lists, and submit there",
+            )
         return SubmitTransaction(self.connection)
 
     def query(

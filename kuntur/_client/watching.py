@@ -22,10 +22,14 @@ class Watch:
     """`ScheddClient.watch`, which blocks, read by a thread that lasts until `close`."""
 
     def __init__(
-        self, pool: PoolDirectory, clusters: Iterable[int], projection: Sequence[str] = ()
+        self,
+        pool: PoolDirectory,
+        clusters: Iterable[int],
+        projection: Sequence[str] = (),
+        schedd: str = "",
     ) -> None:
         names = [*ID_ATTRIBUTES, *projection] if projection else []
-        self._pages = ScheddClient(pool).watch(clusters, names, self._opened)
+        self._pages = ScheddClient(pool, schedd).watch(clusters, names, self._opened)
         self._inbox: queue.Queue[list[Ad] | Exception] = queue.Queue(_PAGES_AHEAD)
         self._call: Any = None
         self._closed = False

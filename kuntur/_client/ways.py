@@ -20,6 +20,7 @@ from kuntur._users import user_name
 _RENEWAL_SECONDS = 86400
 _RENEWAL_PATIENCE = 3
 _SCHEDDS_NAMED = 10
+_DAEMON_OF = {Kind.EXECUTE: "startd", Kind.SUBMIT: "schedd"}
 
 
 class Way(NamedTuple):
@@ -33,30 +34,63 @@ class Way(NamedTuple):
     token_file: str = ""
 
 
-def is_local(pool: PoolDirectory, service: Service, name: str) -> bool:
+def own_name(pool: PoolDirectory, daemon: str) -> str:
+    """That of the folder's schedd or startd, running or not. "" if the folder has none."""
+    membership = pool.membership()
+    if membership and membership.kind is not Kind.MANAGER:
+        return membership.name if _DAEMON_OF.get(membership.kind) == daemon else ""
+    knob = daemon.upper()
+    if knob not in pool.read_config(os.environ, "MASTER").setting("DAEMON_LIST").upper():
+        return ""
+    return pool.read_config(os.environ, knob).value(f"{knob}_NAME") or ""
+
+
+def is_local(pool: PoolDirectory, service: Service, name: str = "") -> bool:
     """Whether the daemon would be one of this folder's."""
     if (membership := pool.membership()) is None:
         return True
     if service is Service.COLLECTOR:
         return membership.kind is Kind.MANAGER
-    return not name and os.path.exists(pool.run / "schedd.sock")
+    if not name and os.path.exists(pool.run / "schedd.sock"):
+        return True
+    # While ours is down, job 12 must not come to mean another schedd's.
+    own = own_name(pool, service)
+    return bool(own) and name.lower() in ("", own.lower())
 
 
 def find_way(pool: PoolDirectory, service: Service, name: str, patience: float) -> Way:
     """`name` chooses a schedd. With none, it is this folder's, or else the pool's only one."""
-    if is_local(pool, service, name):
+    membership = pool.membership()
+    if membership is None or is_local(pool, service, name):
         way = _by_door(pool, service, patience)
-        if name and name.lower() != way.name.lower():
+        if name and not _meant(name, [way.name]):
             raise _no_such_schedd(name, [way.name])
         return way
-    membership = pool.membership()
-    assert membership
     if service is Service.COLLECTOR:
-        return _by_token(pool, membership, service, membership.collector, membership.collector)
-    with suppress(KunturError):
-        if name and (way := _by_door(pool, service, patience)).name.lower() == name.lower():
-            return way
-    return _by_token(pool, membership, service, *_find_schedd(pool, name))
+        way = way_to_collector(pool, membership)
+        with suppress(OSError, grpc.RpcError):  # If it matters, the call itself will say why.
+            age = time.time() - os.stat(way.token_file).st_mtime
+            if membership.kind is Kind.USER and age > _RENEWAL_SECONDS:
+                _renew(pool, way)
+        return way
+    way = by_token(pool, membership, service)
+    name, address = _find_schedd(pool, name)
+    if is_local(pool, service, name):
+        return _by_door(pool, service, patience)
+    return way._replace(name=name, address=address)
+
+
+def way_to_collector(pool: PoolDirectory, membership: Membership) -> Way:
+    way = by_token(pool, membership, Service.COLLECTOR)
+    return way._replace(name=membership.collector, address=membership.collector)
+
+
+def listed_schedds(pool: PoolDirectory) -> dict[str, str]:
+    """The address of each, by name. An ad that was listed by hand has no Mailbox."""
+    from kuntur._client.collector import CollectorClient
+
+    ads = CollectorClient(pool).query("Scheduler", "Mailbox =!= undefined", ["Name", "MyAddress"])
+    return {ad.string("Name"): ad.string("MyAddress").strip("<>") for ad in ads}
 
 
 def _by_door(pool: PoolDirectory, service: Service, patience: float) -> Way:
@@ -65,26 +99,26 @@ def _by_door(pool: PoolDirectory, service: Service, patience: float) -> Way:
     return Way(door["name"], door["address"], credentials, door["user"])
 
 
-def _by_token(
-    pool: PoolDirectory, membership: Membership, service: Service, name: str, address: str
-) -> Way:
+def by_token(pool: PoolDirectory, membership: Membership, service: Service) -> Way:
+    """It has yet to be given a name and an address."""
     files = [pool.token_file(holder, service) for holder in ("user", "reader")]
+    file = next((each for each in files if os.access(each, os.R_OK)), files[-1])
+    if service is Service.SCHEDD and membership.kind is Kind.EXECUTE:
+        raise KunturError(
+            f"{pool.path} is an execute node, which has no token to show to a schedd",
+            remedy="use a submit node, or ask the pool's admin for `kuntur invite --user NAME`",
+        )
     try:
-        file = next((each for each in files if os.access(each, os.R_OK)), files[-1])
-        ca, token = (pool.public / "ca.pem").read_bytes(), file.read_text().strip()
+        ca, token = (pool.public / "ca.pem").read_bytes(), file.read_bytes().decode("ascii").strip()
     except (OSError, ValueError):
+        token = ""
+    if not token or not token.isprintable():
         raise KunturError(
             f"{pool.path} has no token that you can show to a {service}",
-            remedy="use a submit node, or ask the pool's admin for `kuntur invite --user NAME`",
-        ) from None
-    is_user = membership.kind is Kind.USER
-    user = membership.name if is_user else user_name()
-    way = Way(name, address, Credentials(service, ca, token), user, str(file))
-    if is_user and service is Service.COLLECTOR:
-        with suppress(OSError, grpc.RpcError):  # If it matters, the call itself will say why.
-            if time.time() - file.stat().st_mtime > _RENEWAL_SECONDS:
-                _renew(pool, way)
-    return way
+            remedy=f"see `{pool.command('doctor')}`",
+        )
+    user = membership.name if membership.kind is Kind.USER else user_name()
+    return Way("", "", Credentials(service, ca, token), user, str(file))
 
 
 def _renew(pool: PoolDirectory, way: Way) -> None:
@@ -98,19 +132,23 @@ def _renew(pool: PoolDirectory, way: Way) -> None:
 
 
 def _find_schedd(pool: PoolDirectory, name: str) -> tuple[str, str]:
-    from kuntur._client.collector import CollectorClient
-
-    ads = CollectorClient(pool).query("Scheduler", "Mailbox =!= undefined", ["Name", "MyAddress"])
-    found = {ad.string("Name"): ad.string("MyAddress").strip("<>") for ad in ads}
-    chosen = [each for each in found.items() if name.lower() in ("", each[0].lower())]
+    found = listed_schedds(pool)
+    chosen = _meant(name, list(found)) if name else list(found)
     if len(chosen) == 1:
-        return chosen[0]
+        return chosen[0], found[chosen[0]]
+    if chosen:
+        remedy = f"name one, as with -name: {', '.join(chosen[:_SCHEDDS_NAMED])}"
+        named = f" named {excerpt(name)}" if name else ""
+        raise KunturError(f"the pool has several schedds{named}", remedy=remedy)
     if name:
         raise _no_such_schedd(name, list(found))
-    if not found:
-        raise NoSchedd("the pool lists no schedd", remedy="join one with `kuntur invite --submit`")
-    remedy = f"name one with -name: {', '.join(list(found)[:_SCHEDDS_NAMED])}"
-    raise KunturError("the pool has several schedds", remedy=remedy)
+    raise NoSchedd("the pool lists no schedd", remedy="join one with `kuntur invite --submit`")
+
+
+def _meant(typed: str, names: list[str]) -> list[str]:
+    """The domain may be left out."""
+    whole = [name for name in names if name.lower() == typed.lower()]
+    return whole or [name for name in names if name.lower().partition(".")[0] == typed.lower()]
 
 
 class NoSchedd(KunturError):

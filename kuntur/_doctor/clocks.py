@@ -39,6 +39,19 @@ def set_back(patient: Patient) -> Iterator[Finding]:
         yield ok("the clock is not behind the keys or the queue")
 
 
+def against_manager(patient: Patient) -> Iterator[Finding]:
+    if not isinstance(lead := patient.lead_on_manager, float):
+        return
+    if abs(lead) <= _SLACK_SECONDS:
+        yield ok("the clock agrees with the central manager's")
+    else:
+        yield problem(
+            f"the clock is {abs(lead):,.0f} s {'ahead of' if lead > 0 else 'behind'} the central "
+            "manager's",
+            f"on both machines, {_SYNCHRONISE}",
+        )
+
+
 def skew(patient: Patient) -> Iterator[Finding]:
     """The collector dates each ad as it comes. An earlier time in one proves nothing."""
     leads: dict[str, int] = {}

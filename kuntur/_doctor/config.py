@@ -9,6 +9,10 @@ from kuntur._doctor.patient import Patient
 
 def settings(patient: Patient) -> Iterator[Finding]:
     pool = patient.pool
+    if patient.is_guest:
+        as_root = f"`sudo {pool.command('doctor')}` checks its settings, keys and machine"
+        yield ok(f"you are a user of root's shared pool in {pool.path}; {as_root}")
+        return
     if patient.other_owner is not None:
         try:
             owner = pwd.getpwuid(patient.other_owner).pw_name
@@ -19,6 +23,7 @@ def settings(patient: Patient) -> Iterator[Finding]:
             f"run `sudo -u {owner} {pool.command('doctor')}`",
         )
         return
+    pool.membership()  # It raises if its file is damaged.
     warnings = check_all(partial(pool.read_config, patient.environ))
     for warning in warnings:
         yield advice(*described(warning, "change that line, or remove it"))

@@ -10,30 +10,36 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 import grpc
-from grpc_health.v1.health_pb2 import HealthCheckRequest
-from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from kuntur._client.collector import CollectorClient
+from kuntur._client.connection import check_health
+from kuntur._client.ways import way_to_collector
 from kuntur._config.config import Config
 from kuntur._config.knobs import StartdSettings
 from kuntur._config.reader import read_config
 from kuntur._config.values import fill
 from kuntur._errors import KunturError
 from kuntur._pool import systemd
+from kuntur._pool.certificates import new_tls_key, private_pem, public_pem
 from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.door import NoAnswer, knock
 from kuntur._pool.enforcement import own_slot
 from kuntur._pool.locks import running_pid
+from kuntur._pool.membership import Kind, Membership
 from kuntur._rpc.channels import Credentials, blocking_channel
 from kuntur._rpc.identity import Service
 from kuntur._rpc.problems import from_status
 from kuntur.classad._ad import Ad
 from kuntur.classad._values import literal
+from kuntur.v1.membership_pb2 import RenewRequest
+from kuntur.v1.membership_pb2_grpc import MembershipStub
 
 T = TypeVar("T")
 
 # The times that a daemon reads from its own clock.
 OWN_TIMES = ("DaemonStartTime", "EnteredCurrentState", "EnteredCurrentActivity")
+# Whose tokens each kind of member has in its keys.
+HOLDERS = {Kind.EXECUTE: "startd", Kind.SUBMIT: "schedd", Kind.USER: "user"}
 _ANSWER_SECONDS = 5.0
 _TIMEX_BYTES = 512
 _TIME_ERROR = 5
@@ -67,6 +73,28 @@ class Patient:
     def has_pool(self) -> bool:
         return self.other_owner is None and self.pool.exists()
 
+    @cached_property
+    def membership(self) -> Membership | None:
+        """If its file is damaged, the check of the config says so."""
+        with suppress(KunturError):
+            return self.pool.membership() if self.other_owner in (None, 0) else None
+        return None
+
+    @property
+    def joined(self) -> Membership | None:
+        """That of a folder whose collector is another's."""
+        membership = self.membership
+        return membership if membership and membership.kind is not Kind.MANAGER else None
+
+    @property
+    def is_guest(self) -> bool:
+        """Whether we are an ordinary user of root's shared pool."""
+        return bool(self.other_owner == 0 and self.membership and self.pool.is_open_to_all())
+
+    @property
+    def is_persons(self) -> bool:
+        return bool(self.membership and self.membership.kind is Kind.USER)
+
     def configured(self, schema: type[T]) -> tuple[T, Config]:
         """A daemon's settings. If they are bad, one check says so and the rest use defaults."""
         subsystem = schema.__name__.removesuffix("Settings").upper()
@@ -80,7 +108,7 @@ class Patient:
     @cached_property
     def doors(self) -> dict[str, dict[str, Any] | NoAnswer]:
         """What the master, and each daemon that it has on, answers. Empty if no pool is running."""
-        if not self.has_pool or running_pid(self.pool, "master") is None:
+        if not (self.has_pool or self.is_guest) or running_pid(self.pool, "master") is None:
             return {}
         master = self._knock("master")
         daemons = {} if isinstance(master, NoAnswer) else master["daemons"]
@@ -89,9 +117,42 @@ class Patient:
 
     @cached_property
     def calls(self) -> dict[str, KunturError | None]:
-        """For each service whose door answers, how an authenticated call failed, if it did."""
-        doors = {service: self.doors.get(service) for service in Service}
-        return {name: _call(name, door) for name, door in doors.items() if isinstance(door, dict)}
+        """How an authenticated call to each service failed, if it did."""
+        calls: dict[str, KunturError | None] = {}
+        for service in Service:
+            if isinstance(door := self.doors.get(service), dict):
+                credentials = Credentials(service, door["ca"].encode(), door["token"])
+                calls[service] = _call(door["address"], credentials)
+        if self.joined and (self.has_pool or self.is_guest):
+            try:
+                way = way_to_collector(self.pool, self.joined)
+            except KunturError as error:
+                calls["collector"] = KunturError(error.cause)
+            else:
+                calls["collector"] = _call(way.address, way.credentials)
+        return calls
+
+    @cached_property
+    def lead_on_manager(self) -> float | KunturError | None:
+        """How far our clock is ahead of the collector's, or why that refuses the member's token.
+
+        A renewal tells both. What it brings is dropped, so nothing changes.
+        """
+        if not (self.joined and self.has_pool and self.can_query):
+            return None
+        way = way_to_collector(self.pool, self.joined)
+        file = self.pool.token_file(HOLDERS[self.joined.kind], Service.COLLECTOR)
+        request = RenewRequest(public_key=public_pem(private_pem(new_tls_key())))
+        with blocking_channel(way.address, way.credentials) as channel:
+            try:
+                metadata = way.credentials._replace(token=file).metadata
+                renew = MembershipStub(channel).Renew
+                papers = renew(request, metadata=metadata, timeout=_ANSWER_SECONDS)
+            except (OSError, ValueError):
+                return None  # The check of the keys says so.
+            except grpc.RpcError as failure:
+                return from_status(failure, Service.COLLECTOR)
+        return float(self.clock() - papers.greeting.time)
 
     @property
     def can_query(self) -> bool:
@@ -102,7 +163,8 @@ class Patient:
         """One of those of the pool's own startd."""
         if not (self.can_query and "startd" in self.doors):
             return None
-        return own_slot(self.pool, self.configured(StartdSettings)[0].startd_name)
+        door, name = self.doors["startd"], self.configured(StartdSettings)[0].startd_name
+        return own_slot(self.pool, door["name"] if isinstance(door, dict) else name)
 
     @cached_property
     def slots(self) -> list[Ad]:
@@ -116,7 +178,7 @@ class Patient:
 
     @cached_property
     def dated_ads(self) -> list[Ad]:
-        if not self.can_query:
+        if not self.can_query or self.is_persons:
             return []
         collector, wanted = CollectorClient(self.pool), ["Machine", "LastHeardFrom", *OWN_TIMES]
         return [
@@ -142,15 +204,11 @@ class Patient:
             return silence
 
 
-def _call(service: Service, door: dict[str, Any]) -> KunturError | None:
+def _call(address: str, credentials: Credentials) -> KunturError | None:
     """Tried once, where a client would wait for a daemon that might be restarting."""
-    credentials = Credentials(service, door["ca"].encode(), door["token"])
-    with blocking_channel(door["address"], credentials) as channel:
-        health: Any = HealthStub(channel)
+    with blocking_channel(address, credentials) as channel:
         try:
-            health.Check(
-                HealthCheckRequest(), timeout=_ANSWER_SECONDS, metadata=credentials.metadata
-            )
+            check_health(channel, credentials.metadata, _ANSWER_SECONDS)
         except grpc.RpcError as failure:
-            return from_status(failure, service)
+            return from_status(failure, credentials.service)
     return None

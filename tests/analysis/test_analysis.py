@@ -186,3 +186,20 @@ def test_a_costly_expression_is_given_up_on():
     waiting.update_texts({f"E{n + 1}": f"E{n} + E{n}" for n in range(20)})
     with pytest.raises(TooCostly):
         obstacle([slot(Serial=n) for n in range(50)], waiting)
+
+
+def test_a_slot_for_one_user_says_so_once():
+    def only_for(user):
+        ad = slot(OnlyUser=user)
+        ad.set_text("NodeRequirements", "TARGET.Owner =?= MY.OnlyUser && START")
+        ad.set_text("Requirements", f'TARGET.Owner =?= "{user}" && NodeRequirements')
+        return ad
+
+    machines = Machines([only_for("ada"), only_for("eve")])
+    analysis = Analysis(machines, job(Owner="bob"))
+    assert [clause.written_in for clause in analysis.refusals] == ["OnlyUser"]
+    assert analysis.obstacle.why == (
+        'both machines that suit it refuse it: OnlyUser admits only the jobs of "ada" and "eve", '
+        'but the job\'s Owner is "bob"'
+    )
+    assert Analysis(machines, job(Owner="eve")).willing == {1}

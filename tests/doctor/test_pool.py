@@ -59,7 +59,7 @@ def test_the_config_of_another_users_pool_is_not_run(machine, pool):
 def test_each_key_is_missed_and_is_known_from_junk_and_from_another_pools(machine, pool):
     other = PoolDirectory(machine.root)
     create_keys(other)
-    for path in sorted(pool.keys.iterdir()):
+    for path in sorted({*pool.keys.iterdir()} - {pool.keys / "local.key"}):
         good = path.read_bytes()
         for bad, complaint in (
             (None, f"{path.name} is missing"),
@@ -140,3 +140,29 @@ def test_free_space_leaves_out_what_is_reserved(machine, monkeypatch, free_mb, l
 def test_a_folder_that_cannot_be_made(machine):
     _, finding = disk.folders(machine.patient(f"EXECUTE = {machine.root}/site.conf/x"))
     assert (finding.level, "site.conf is not a folder" in finding.text) == ("problem", True)
+
+
+def test_the_local_key_may_be_missing_from_an_old_pool_but_not_damaged(machine, pool):
+    (pool.keys / "local.key").write_text("junk")
+    [finding] = keys.local_key(machine.patient())
+    assert (finding.level, finding.fix[:9]) == ("problem", "remove it")
+    (pool.keys / "local.key").unlink()
+    assert [each.level for each in found(machine.patient(), "keys")] == ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("name", "fix"), [("ca.key", "every member must join"), ("schedd.pem", "kuntur token renew")]
+)
+def test_a_manager_is_never_told_to_move_its_keys_aside(machine, name, fix):
+    prepare_pool(machine.pool, None, {}, shared=True)
+    (machine.pool.keys / name).unlink()
+    [finding] = found(machine.patient(), "keys")
+    assert (fix in finding.fix, "aside" in finding.fix) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("lead", "text"), [(20.0, "agrees"), (90.0, "90 s ahead of"), (-90.0, "90 s behind")]
+)
+def test_a_members_clock_is_compared_with_the_managers(machine, lead, text):
+    [finding] = clocks.against_manager(machine.patient(lead_on_manager=lead))
+    assert text in finding.text

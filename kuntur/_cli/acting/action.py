@@ -5,9 +5,18 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kuntur._cli.messages import complain
-from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Syntax, usage_error
-from kuntur._cli.selection import CONSTRAINT, chosen_pool, select_jobs
-from kuntur._client.schedd import ScheddClient
+from kuntur._cli.options import (
+    BY_NAME,
+    DIR,
+    NO_DEBUG,
+    SCHEDD,
+    Arguments,
+    Option,
+    Syntax,
+    usage_error,
+)
+from kuntur._cli.schedds import chosen_schedd
+from kuntur._cli.selection import CONSTRAINT, select_jobs
 from kuntur._text import printable
 from kuntur.v1.schedd_pb2 import ActRequest, ActResult, JobRef, Selection
 
@@ -29,9 +38,9 @@ def acting_syntax(description: str, options: Sequence[Option], examples: Sequenc
         "[CLUSTER | CLUSTER.PROC | USER ...]",
         f"{description} With -constraint, only the named jobs that also pass it are affected. "
         "The exit status is 1 if anything named had no job to act on.",
-        [ALL, CONSTRAINT, *options, DIR],
+        [ALL, CONSTRAINT, *options, SCHEDD, DIR],
         examples,
-        {**NO_DEBUG, **ONE_POOL, "l|ong": "", "t|otals": ""},
+        {**NO_DEBUG, **BY_NAME, "l|ong": "", "t|otals": ""},
     )
 
 
@@ -49,7 +58,7 @@ def named_jobs(arguments: Arguments, words: Sequence[str], prog: str) -> Selecti
 
 def act(action: Action, arguments: Arguments, prog: str, hold_subcode: int = 0) -> int:
     named = named_jobs(arguments, arguments.words, prog)
-    schedd = ScheddClient(chosen_pool(arguments))
+    schedd = chosen_schedd(arguments)
 
     def send(*, ids: Sequence[JobRef] = (), owners: Sequence[str] = ()) -> list[ActResult]:
         return schedd.act(

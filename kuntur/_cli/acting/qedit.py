@@ -2,10 +2,19 @@ import os
 from collections.abc import Iterator
 
 from kuntur._cli.messages import complain, counted, warn
-from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Syntax, usage_error
+from kuntur._cli.options import (
+    BY_NAME,
+    DIR,
+    NO_DEBUG,
+    SCHEDD,
+    Arguments,
+    Option,
+    Syntax,
+    usage_error,
+)
+from kuntur._cli.schedds import chosen_schedd
 from kuntur._cli.selection import CONSTRAINT, chosen_pool, select_jobs
 from kuntur._client.ids import job_ref
-from kuntur._client.schedd import ScheddClient
 from kuntur._errors import KunturError
 from kuntur._submit.edits import Edits
 from kuntur._text import excerpt
@@ -23,10 +32,11 @@ SYNTAX = Syntax(
         CONSTRAINT,
         Option("o|wner", "only this user's jobs", "USER"),
         Option("j|obids", "only these jobs and clusters, separated by commas", "IDS"),
+        SCHEDD,
         DIR,
     ],
     ["12 request_memory 2GB", "12.3 Project '\"alpha\"'"],
-    {**NO_DEBUG, **ONE_POOL, "dry|-run": "", "edits": "name each attribute", "forward": ""},
+    {**NO_DEBUG, **BY_NAME, "dry|-run": "", "edits": "name each attribute", "forward": ""},
 )
 
 
@@ -37,7 +47,7 @@ def main(argv: list[str], prog: str) -> int:
     edits = Edits(lambda: pool.read_config(os.environ, "SUBMIT"), "command line", old_expression)
     texts = dict(edits.attribute(name, value) for name, value in _pairs(words, prog))
     warn(edits.warnings)
-    results = ScheddClient(pool).edit(selection, texts)
+    results = chosen_schedd(arguments).edit(selection, texts)
     if not results:
         raise KunturError(
             "no job in the queue matches, so nothing was set", remedy="see `kuntur q`"

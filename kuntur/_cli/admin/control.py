@@ -7,10 +7,12 @@ from kuntur._cli.admin.startds import ALL, NAME, Startds, named, one_of, own_sta
 from kuntur._cli.options import DIR, Arguments, Option
 from kuntur._cli.selection import chosen_pool
 from kuntur._client.connection import PATIENCE_SECONDS, NoPool
+from kuntur._client.ways import is_local
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.door import NoAnswer, knock, order_master
 from kuntur._pool.locks import running_pid
+from kuntur._rpc.identity import Service
 from kuntur._text import excerpt
 from kuntur.v1.collector_pb2 import Instruction, Manner
 
@@ -43,17 +45,25 @@ def control(command: Command, arguments: Arguments, prog: str) -> int:
     daemons = _daemons(arguments, command)
     words = named(arguments)
     pool = chosen_pool(arguments)
-    if running_pid(pool, "master") is None:
-        raise NoPool(pool)
-    master = knock(pool, "master", PATIENCE_SECONDS)
     startds = Startds(pool, prog)
+    about_startds = not daemons or bool({"master", "startd"} & set(daemons))
+    is_member = not is_local(pool, Service.COLLECTOR)
+    if running_pid(pool, "master") is None:
+        if not (is_member and about_startds and (words or arguments.has("all"))):
+            raise NoPool(pool)
+        for name in startds.whole(startds.chosen(arguments)):
+            _tell_startd(startds, name, command, manner)
+        return int(startds.failed)
+    master = knock(pool, "master", PATIENCE_SECONDS)
     host = master["name"].lower()
     elsewhere = [word for word in words if word.lower() not in (host, short_name(host))]
     here = not words or len(elsewhere) < len(words)
-    about_startds = not daemons or bool({"master", "startd"} & set(daemons))
-    collector = master["daemons"].get("collector", {"off": True})
+    collector = master["daemons"].get("collector", {"off": not is_member})
     if elsewhere and not about_startds:
-        raise KunturError(f"{excerpt(elsewhere[0])} has no {daemons[0]} of this pool's master")
+        raise KunturError(
+            f"{excerpt(elsewhere[0])} has no {daemons[0]} of this pool's master",
+            remedy="run this on that host, with no name",
+        )
     names: list[str] = []
     if elsewhere:
         names = elsewhere if collector["off"] else startds.whole(startds.find(elsewhere))
@@ -64,6 +74,9 @@ def control(command: Command, arguments: Arguments, prog: str) -> int:
     for name in names:
         if name != own:
             _tell_startd(startds, name, command, manner)
+    # A node that may not order the others is not the only one to stop.
+    if is_member and startds.failed:
+        return 1
     if own in names and not here:
         here, daemons = True, ["master" if "master" in daemons else "startd"]
     if here:

@@ -1,13 +1,13 @@
 """Which startds a command line names, and what they answer."""
 
-import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from kuntur._cli.messages import complain
 from kuntur._cli.options import NO_DEBUG, Arguments, Option
 from kuntur._client.collector import CollectorClient
-from kuntur._client.connection import PATIENCE_SECONDS
+from kuntur._client.connection import PATIENCE_SECONDS, NoPool
+from kuntur._client.ways import own_name
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.door import NoAnswer, knock
@@ -55,7 +55,12 @@ def own_startd(pool: PoolDirectory) -> str:
     try:
         return str(knock(pool, "startd", PATIENCE_SECONDS)["name"])
     except NoAnswer:
-        return pool.read_config(os.environ, "STARTD").value("STARTD_NAME") or ""
+        if name := own_name(pool, "startd"):
+            return name
+    if not pool.exists():
+        raise NoPool(pool)
+    remedy = "name a machine that `kuntur status` lists"
+    raise KunturError(f"{pool.path} has no startd of its own", remedy=remedy)
 
 
 def short_name(name: str) -> str:

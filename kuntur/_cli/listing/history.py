@@ -7,10 +7,10 @@ from kuntur._cli.listing.jobs import HISTORY_COLUMNS
 from kuntur._cli.listing.output import emit, row_limit, screen_width
 from kuntur._cli.listing.table import attributes_read, table
 from kuntur._cli.listing.views import View
-from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Syntax
-from kuntur._cli.selection import CONSTRAINT, all_of, chosen_pool, select_jobs
+from kuntur._cli.options import BY_NAME, DIR, NO_DEBUG, SCHEDD, Arguments, Option, Syntax
+from kuntur._cli.schedds import chosen_schedd
+from kuntur._cli.selection import CONSTRAINT, all_of, select_jobs
 from kuntur._client.ids import job_ref
-from kuntur._client.schedd import ScheddClient
 from kuntur.v1.schedd_pb2 import Selection
 
 _NO_FILES = "the history is kept in the schedd's database"
@@ -32,11 +32,12 @@ SYNTAX = Syntax(
         Option("forw|ards", "oldest first; -limit then keeps the oldest"),
         Option("b|ackwards", "newest first (the default)"),
         *views.OPTIONS,
+        SCHEDD,
         DIR,
     ],
     ["-limit 10", "12 -af:jh ExitCode RemoteWallClockTime", "-constraint 'ExitCode != 0'"],
     refused={
-        **ONE_POOL,
+        **BY_NAME,
         "fi|le": _NO_FILES,
         "sea|rch": _NO_FILES,
         "dire|ctory": _NO_FILES,
@@ -69,7 +70,7 @@ def main(argv: list[str], prog: str) -> int:
     )
     selection, since, limit = _selection(arguments), _since(arguments), row_limit(arguments)
     order = [use.name for use in arguments.given if use.name in ("forwards", "backwards")]
-    schedd = ScheddClient(chosen_pool(arguments))
+    schedd = chosen_schedd(arguments)
     newest_first = schedd.history if since is None else partial(schedd.history_since, since)
     if order[-1:] == ["forwards"]:
         jobs = list(newest_first(selection, view.projection()))[::-1]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from kuntur._analysis.groups import Group, grouped, is_idle
 from kuntur._analysis.words import id_ranges, short
 from kuntur._cli.messages import counted
+from kuntur._cli.schedds import addressed
 from kuntur._client.ids import job_id
 from kuntur._client.schedd import ScheddClient
 from kuntur._job.waiting import Cause
@@ -25,7 +26,7 @@ def idle_reasons(
         by_reason.setdefault(reason, []).extend(group.jobs)
     if not by_reason:
         return
-    yield "Why jobs are idle (`kuntur why` says more):\n"
+    yield printable(addressed("Why jobs are idle (`kuntur why` says more):", schedd)) + "\n"
     rows = sorted(by_reason.items(), key=lambda row: min(map(job_id, row[1])))
     for reason, alike in rows[:_MOST_REASONS]:
         line = printable(f"  {id_ranges(sorted(map(job_id, alike)))}: {reason}")

@@ -1,15 +1,15 @@
 """`kuntur q`, which is also condor_q."""
 
 import time
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from kuntur._analysis.groups import WAIT_ATTRIBUTES
 from kuntur._cli.listing import views
 from kuntur._cli.listing.idle import idle_reasons
 from kuntur._cli.listing.output import emit, row_limit, screen_width, stamped
-from kuntur._cli.messages import warn
-from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Syntax
+from kuntur._cli.options import BY_NAME, DIR, NO_DEBUG, SCHEDD, Arguments, Option, Syntax
+from kuntur._cli.schedds import every_schedd, schedd_names, warn_unlisted
 from kuntur._cli.selection import CONSTRAINT, chosen_pool, select_jobs
 from kuntur._cli.why.request import ANALYSIS_OPTIONS, NO_REVERSE, Request, requested
 from kuntur._client.ids import ID_ATTRIBUTES, job_id
@@ -24,6 +24,8 @@ from kuntur.v1.schedd_pb2 import JobRef, Selection
 if TYPE_CHECKING:
     from kuntur._cli.listing.report import Layout
 
+T = TypeVar("T")
+
 _FIELDS = "choose columns with -af or -format"
 
 SYNTAX = Syntax(
@@ -37,7 +39,7 @@ SYNTAX = Syntax(
         CONSTRAINT,
         Option("all|users", "everyone's jobs, not only yours"),
         Option("sub|mitter", "the jobs of this user or accounting group", "NAME"),
-        Option("g|lobal", "also warn of any other schedd in the pool, whose jobs are not listed"),
+        Option("g|lobal", "the jobs at every schedd of the pool"),
         Option("ho|ld he|ld", "only held jobs, with the reasons"),
         Option("r|un", "only running jobs, with their slots"),
         Option("id|le", "only idle jobs, with their requests"),
@@ -47,6 +49,7 @@ SYNTAX = Syntax(
         Option("tot|als", "only the totals"),
         *ANALYSIS_OPTIONS,
         *views.OPTIONS,
+        SCHEDD,
         DIR,
     ],
     ["", "-hold", "12 -af:j JobStatus RemoteHost", "-constraint 'RequestCpus > 4' -nobatch"],
@@ -57,8 +60,8 @@ SYNTAX = Syntax(
         "userp|rios": "",
         "nouser|prios": "",
         "verb|ose": "",
-        **ONE_POOL,
-        "sch|edd-constraint": ONE_POOL["name"],
+        **BY_NAME,
+        "sch|edd-constraint": "give -name for each schedd",
         "da|g": "",
         "joba|ds": "",
         "userl|og": "",
@@ -86,32 +89,68 @@ _STATUSES = {"hold": JobStatus.HELD, "run": JobStatus.RUNNING, "idle": JobStatus
 def main(argv: list[str], prog: str) -> int:
     arguments = SYNTAX.parse(argv, prog)
     view = views.chosen_view(arguments, jobs=True)
-    selection, screen = _selection(arguments), screen_width(arguments)
+    asked, screen = _selection(arguments), screen_width(arguments)
     limit = row_limit(arguments)
     if view and arguments.has("totals"):
         raise KunturError("-totals prints no jobs", remedy="leave out -totals or the format")
     analysis = requested(arguments, has_view=view is not None)
     pool = chosen_pool(arguments)
-    schedd = ScheddClient(pool)
-    user = ""
-    if not (arguments.words or arguments.has("allusers") or arguments.has("submitter")):
+    schedds = _schedds(arguments, pool)
+    is_for_all = arguments.words or arguments.has("allusers") or arguments.has("submitter")
+
+    def selection_at(schedd: ScheddClient) -> tuple[Selection, str]:
+        if is_for_all:
+            return asked, ""
         user = schedd.connection.about("user")
-        selection.owners.append(user)
-    if analysis:
-        _analyze(pool, schedd, selection, analysis, limit)
-    elif view:
+        return Selection(owners=[user], constraint=asked.constraint), user
+
+    def show(schedd: ScheddClient) -> Iterator[bool]:
+        """Yields whether it printed anything."""
+        selection, user = selection_at(schedd)
+        if arguments.has("global") and not list(schedd.query(Selection(), ID_ATTRIBUTES, 1)):
+            yield False
+            return
+        if analysis:
+            _analyze(pool, schedd, selection, analysis, limit)
+        else:
+            # Scripts read the tables of condor_q, which must stay as HTCondor has them.
+            explains = prog != "condor_q" and not arguments.has("totals")
+            jobs = _report(arguments, schedd, selection, user, screen, WAIT_ATTRIBUTES * explains)
+            if explains:
+                emit(idle_reasons(pool, schedd, jobs, screen))
+        yield True
+
+    if view:
         projection = view.projection()
-        found = schedd.query(selection, projection, limit)
+        found = _from_each(schedds, lambda at: at.query(selection_at(at)[0], projection, limit))
         emit(view.write(stamped(found, projection, "ServerTime", time.time())))
-    else:
-        # Scripts read the tables of condor_q, which must stay as HTCondor has them.
-        explains = prog != "condor_q" and not arguments.has("totals")
-        jobs = _report(arguments, schedd, selection, user, screen, WAIT_ATTRIBUTES * explains)
-        if explains:
-            emit(idle_reasons(pool, schedd, jobs, screen))
-    if arguments.has("global"):
-        _name_other_schedds(pool, schedd.connection.about("name"))
+    elif list(_from_each(schedds, show)) == [False] * len(schedds):
+        print("All queues are empty")
     return 0
+
+
+def _schedds(arguments: Arguments, pool: PoolDirectory) -> list[ScheddClient]:
+    names = schedd_names(arguments)
+    if not arguments.has("global"):
+        schedds = [ScheddClient(pool, name) for name in names or [""]]
+        # A wrong name is an error, before anything is printed.
+        return list({schedd.connection.about("name"): schedd for schedd in schedds}.values())
+    if names:
+        raise KunturError("-global is given with -name", remedy="give one or the other")
+    return every_schedd(pool)
+
+
+def _from_each(
+    schedds: list[ScheddClient], ask: Callable[[ScheddClient], Iterable[T]]
+) -> Iterator[T]:
+    """One of several that fails on the way does not hold up the rest."""
+    for schedd in schedds:
+        try:
+            yield from ask(schedd)
+        except KunturError as error:
+            if len(schedds) == 1:
+                raise
+            warn_unlisted(schedd, error)
 
 
 def _selection(arguments: Arguments) -> Selection:
@@ -152,9 +191,6 @@ def _report(
     report = Report(_layout(arguments), time.time(), screen)
     limit = row_limit(arguments)
     jobs = list(schedd.query(selection, [*report.attributes(), *more], limit))
-    if arguments.has("global") and not jobs and not any(schedd.query(Selection(), COUNTED, 1)):
-        print("All queues are empty")
-        return jobs
     others = []
     if report.has_totals:
         # After a query for all of one user's jobs, there is no need to fetch them again.
@@ -180,13 +216,3 @@ def _analyze(
         selection = Selection(ids=[JobRef(**job_id(job)._asdict()) for job in first])
     emit([banner(_title(schedd), time.time())])
     analyze(pool, schedd, selection, analysis)
-
-
-def _name_other_schedds(pool: PoolDirectory, ours: str) -> None:
-    from kuntur._client.collector import CollectorClient
-
-    others = CollectorClient(pool).query("Scheduler", f"Name =!= {literal(ours)}", ["Name"])
-    warn(
-        KunturError(f"the jobs of {ad.string('Name')} are not listed", remedy="ask on its machine")
-        for ad in others
-    )

@@ -8,6 +8,7 @@ from kuntur._cli.listing import daemons, order, slots, views
 from kuntur._cli.listing.fields import Field
 from kuntur._cli.listing.output import emit, row_limit, screen_width, stamped
 from kuntur._cli.listing.table import Column, attributes_read, spaced, table
+from kuntur._cli.listing.versions import versions
 from kuntur._cli.listing.views import View
 from kuntur._cli.messages import complain
 from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Syntax
@@ -45,6 +46,7 @@ SYNTAX = Syntax(
         Option("any", "list ads of every type"),
         Option("ge|neric", "list ads of types that are not the daemons' own"),
         Option("subs|ystem", "list ads with this MyType", "TYPE"),
+        Option("ver|sion", "each host's daemons with their versions, and which hosts are older"),
         *views.OPTIONS,
         DIR,
     ],
@@ -62,7 +64,6 @@ SYNTAX = Syntax(
         "state": _FIELDS,
         "pr|int-format": _FIELDS,
         "nat|ural": "names are always in natural order",
-        "ver|sion": "run `kuntur version`",
         "ad|s": "",
         "ann|ex": "",
         "annex-|name": "",
@@ -117,6 +118,8 @@ class _Layout(NamedTuple):
 
 def main(argv: list[str], prog: str) -> int:
     arguments = SYNTAX.parse(argv, prog)
+    if arguments.has("version"):
+        return _versions(arguments, prog)
     ad_type, now = _ad_type(arguments), time.time()
     chosen = views.chosen_view(arguments, jobs=False)
     if chosen and arguments.has("totals"):
@@ -138,6 +141,17 @@ def main(argv: list[str], prog: str) -> int:
     if ads or chosen:
         emit(view.write(ads))
     elif arguments.words:
+        complain(f"{prog}: nothing matches {excerpt(' '.join(arguments.words))}")
+    return 0
+
+
+def _versions(arguments: Arguments, prog: str) -> int:
+    for use in arguments.given:
+        if use.name not in ("version", "constraint", "wide", "dir"):
+            raise KunturError(f"-version has its own form, without -{use.name}", remedy="give one")
+    collector = CollectorClient(chosen_pool(arguments))
+    emit(lines := list(versions(collector, _constraint(arguments), screen_width(arguments))))
+    if not lines and arguments.words:
         complain(f"{prog}: nothing matches {excerpt(' '.join(arguments.words))}")
     return 0
 

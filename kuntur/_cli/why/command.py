@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from kuntur._analysis.groups import grouped
 from kuntur._cli.listing.table import Column, table
 from kuntur._cli.messages import complain, counted
-from kuntur._cli.options import DIR, Syntax
+from kuntur._cli.options import DIR, SCHEDD, Syntax
+from kuntur._cli.schedds import addressed, chosen_schedd
 from kuntur._cli.selection import chosen_pool, select_jobs
 from kuntur._cli.why.answers import OUTCOME, Answer, Inquiry
 from kuntur._cli.why.layout import FATES, answer_lines, depends_on_shares, fates, state
@@ -22,7 +23,7 @@ SYNTAX = Syntax(
     "Say why jobs are not running: your idle and held jobs, or those that the words name. Jobs "
     "that are alike share an answer, whose first line is the cause.\n\n"
     "A machine here is a slot at its full size, as if nothing were running on it.",
-    [DIR],
+    [SCHEDD, DIR],
     ["", "12.3"],
 )
 
@@ -33,7 +34,7 @@ _THROTTLES = {"JobMaterializeMaxIdle": "max_idle", "JobMaterializeLimit": "max_m
 def main(argv: list[str], prog: str) -> int:
     arguments = SYNTAX.parse(argv, prog)
     selection, pool = select_jobs(arguments.words), chosen_pool(arguments)
-    schedd = ScheddClient(pool)
+    schedd = chosen_schedd(arguments)
     if not arguments.words:
         selection.owners.append(schedd.connection.about("user"))
     if not selection.ids:
@@ -54,10 +55,11 @@ def main(argv: list[str], prog: str) -> int:
         paragraphs += found
     if not paragraphs and not unknown:
         paragraphs = [[f"None of {'those' if arguments.words else 'your'} jobs is idle or held."]]
-    _print_paragraphs(paragraphs)
+    _print_paragraphs(paragraphs, schedd)
     for ref in unknown:
         name = f"job {ref.cluster}.{ref.proc}" if ref.HasField("proc") else f"cluster {ref.cluster}"
-        complain(f"{prog}: there is no {name} in the queue or the history; see `kuntur q`")
+        remedy = addressed("see `kuntur q`", schedd)
+        complain(f"{prog}: there is no {name} in the queue or the history; {remedy}")
     return 1 if unknown else 0
 
 
@@ -68,11 +70,11 @@ def analyze(
     inquiry = Inquiry(pool, schedd, selection)
     inquiry.await_verdicts()
     if request.is_summary:
-        _print_paragraphs([_summary(inquiry, request.machines)])
+        _print_paragraphs([_summary(inquiry, request.machines)], schedd)
     else:
         answers = _explanations(inquiry, request.machines, clauses=request.has_clauses)
         kept_back = (lines for ref in selection.ids for lines in _dormant(schedd, ref))
-        _print_paragraphs([*answers, *kept_back])
+        _print_paragraphs([*answers, *kept_back], schedd)
 
 
 def _explanations(
@@ -105,9 +107,9 @@ def _summary(inquiry: Inquiry, machines: str) -> list[str]:
     return [line.rstrip() for line in table(columns, rows)]
 
 
-def _print_paragraphs(paragraphs: Iterable[list[str]]) -> None:
+def _print_paragraphs(paragraphs: Iterable[list[str]], schedd: ScheddClient) -> None:
     for place, lines in enumerate(paragraphs):
-        print("\n" * bool(place) + "\n".join(map(printable, lines)))
+        print("\n" * bool(place) + "\n".join(printable(addressed(line, schedd)) for line in lines))
 
 
 def _urgency(answer: Answer) -> int:
