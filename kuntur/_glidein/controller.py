@@ -99,7 +99,7 @@ class Controller:
             plan = planner.plan(self._pilots, self._joined, wanted, now)
             self._cancel(plan.cancel, now)
             self._submit(plan.submit, now)
-            planner.plan(self._pilots, self._joined, wanted, now)  # New ones may be kept.
+            planner.choose_kept(self._pilots, self._joined, now)
         self._summarise(need)
 
     def _look(self, now: float) -> bool:

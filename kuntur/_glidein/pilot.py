@@ -91,7 +91,10 @@ class Node:
         name = self._join()
         prepare_pool(self.pool, None, self._environ)
         master = start_pool(self.pool, self._environ, tied=True)
-        say(f"Started {name}, with {self._given}, in {self.pool.path}.")
+        _, cpus, memory, gpus = self._given
+        say(
+            f"Started {name} in {self.pool.path}: cores {cpus}, {memory} MB, GPUs {gpus or 'none'}."
+        )
         while master.poll() is None:
             with suppress(subprocess.TimeoutExpired):
                 master.wait(_CHECK_SECONDS)

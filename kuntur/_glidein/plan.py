@@ -67,10 +67,8 @@ class Planner:
 
     def plan(self, pilots: Sequence[Pilot], joined: Collection[int], need: int, now: float) -> Plan:
         """`need` is the pilots that idle jobs could use, besides those that have joined."""
-        pending = sorted(pilot.id for pilot in pilots if pilot.stage is Stage.PENDING)
-        running = [pilot for pilot in pilots if pilot.stage is Stage.RUNNING]
-        lasting = [pilot.id for pilot in running if not _is_near_its_end(pilot, now)]
-        starting = sum(pilot.id not in joined for pilot in running)
+        pending, running, lasting = _sorted_out(pilots, now)
+        starting = sum(pilot not in joined for pilot in running)
         wanted = max(need - starting, self._bounds.least - len(lasting))
         wanted = max(0, min(wanted, self._bounds.most - len(pilots) + len(pending)))
 
@@ -80,14 +78,24 @@ class Planner:
         submit = min(max(0, wanted - len(pending)), 1 if self.deaths.wait else _MOST_AT_ONCE)
         if now < max(self.refusals.until, self.deaths.until):
             submit = 0
+        return Plan(submit, cancel)
 
+    def choose_kept(self, pilots: Sequence[Pilot], joined: Collection[int], now: float) -> None:
+        pending, running, lasting = _sorted_out(pilots, now)
         lasting.sort(key=lambda pilot: (pilot not in self.kept, pilot not in joined))
         keep = [*lasting, *pending][: self._bounds.least]
         # An old one stays until its successor has joined.
-        old = [pilot.id for pilot in running if pilot.id not in lasting]
+        old = [pilot for pilot in running if pilot not in lasting]
         keep += old[: self._bounds.least - sum(pilot in joined for pilot in keep)]
         self.kept = frozenset(keep)
-        return Plan(submit, cancel)
+
+
+def _sorted_out(pilots: Sequence[Pilot], now: float) -> tuple[list[int], list[int], list[int]]:
+    """Those pending, those running, and of the latter those that are not near their end."""
+    pending = sorted(pilot.id for pilot in pilots if pilot.stage is Stage.PENDING)
+    running = [pilot for pilot in pilots if pilot.stage is Stage.RUNNING]
+    lasting = [pilot.id for pilot in running if not _is_near_its_end(pilot, now)]
+    return pending, [pilot.id for pilot in running], lasting
 
 
 def _is_near_its_end(pilot: Pilot, now: float) -> bool:
