@@ -4,17 +4,21 @@ import json
 import os
 import subprocess
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from tests.integration.pools import wait_for
+from tests.integration import pools
 
 pytestmark = [pytest.mark.real, pytest.mark.timeout(900)]
 
 CHECKOUT = Path(__file__).parents[2]
 JOBS = 12
-# It leaves a mark on each node where it starts, and ends once that node has /go.
+# On a busy host, all containers together get the CPU share of one process.
+wait_for = partial(pools.wait_for, seconds=240)
+# It leaves a mark on each node where it starts, and ends once that node has /go. It prints nothing,
+# unless it can see an invitation.
 JOB = """\
 #!/bin/sh
 echo "$1" >>/starts/all
@@ -38,8 +42,8 @@ queue {JOBS - 1}
 """
 
 
-def run(*words, **options):
-    done = subprocess.run(words, cwd=CHECKOUT, capture_output=True, text=True, **options)
+def run(*words, input="", env=None):
+    done = subprocess.run(words, cwd=CHECKOUT, capture_output=True, text=True, input=input, env=env)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -80,14 +84,14 @@ def compose(tmp_path):
     try:
         compose("up", "-d", "--no-build", "--scale", "execute=3")
         yield compose
-        print(compose("logs", "--no-color"))
+        print(compose("logs", "--no-color", "--timestamps"))
     finally:
         compose("down", "--volumes", "--timeout", "0")
         run("docker", "rmi", "--no-prune", name)
 
 
-def shell(container, script, user="root", input=None):
-    return run("docker", "exec", "-i", "-u", user, container, "sh", "-c", script, input=input or "")
+def shell(container, script, user="root", input=""):
+    return run("docker", "exec", "-i", "-u", user, container, "sh", "-c", script, input=input)
 
 
 def inspected(container, field):
@@ -101,7 +105,7 @@ def address(container):
 def test_jobs_end_once_while_hosts_are_killed_cut_off_and_restarted(compose):
     [manager], [submit], nodes = map(compose.containers, ("manager", "submit", "execute"))
 
-    def user(script, input=None):
+    def user(script, input=""):
         return shell(submit, script, "submitter", input)
 
     def started(node):
@@ -133,7 +137,7 @@ def test_jobs_end_once_while_hosts_are_killed_cut_off_and_restarted(compose):
     for node in (cut_off, calm):
         shell(node, "touch /go")
 
-    user("condor_wait -wait 120 jobs.log")
+    user("condor_wait -wait 240 jobs.log")
     events = Counter(line[:3] for line in user("cat jobs.log").splitlines())
     assert (events["001"], events["005"]) == (JOBS + 1, JOBS)
     assert sorted(map(int, started(cut_off) + started(calm))) == [*range(JOBS)]
@@ -141,6 +145,9 @@ def test_jobs_end_once_while_hosts_are_killed_cut_off_and_restarted(compose):
     assert outputs.splitlines() == [f"INPUT {n}" for n in range(JOBS)]
 
     assert shell(calm, "ls /invitations/submit") == ""
+    assert "is mounted read-only" in shell(calm, "kuntur status -af EnforcementFaults")
+    with_cgroups = "-f", "docker/cgroups.yml", "run", "--rm", "--no-deps", "-T", "execute"
+    assert "hold jobs by cgroup v" in compose(*with_cgroups, "sh", "-c", "kuntur doctor; true")
     wait_for(lambda: cut_off in (now := listed()) and calm in now, "the nodes to be listed again")
     for each in (manager, submit, cut_off, calm):
         wait_for(lambda each=each: inspected(each, "{{.State.Health.Status}}") == "healthy")
