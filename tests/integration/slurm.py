@@ -84,7 +84,7 @@ class Cluster:
             (folder / name).mkdir()
             (folder / name).chmod(0o755)
         self.spawn("slurmctld", ["slurmctld", "-D"], as_user=False)
-        wait_for(lambda: "6817" in self.listeners(), "slurmctld", 20)
+        wait_for(lambda: "0.0.0.0:6817" in self.listeners(), "slurmctld")
         self.spawn("slurmd", ["slurmd", "-D", "-N", "node"], as_user=False)
         wait_for(lambda: self.run("sinfo", "-h", "-o%T").strip() == "idle", "the node")
         self._stack.callback(self._empty)
@@ -119,7 +119,7 @@ class Cluster:
         return done.stdout if check else done.stderr
 
     def listeners(self):
-        return self.run("ss", "-Hltunp", as_user=False)
+        return {line.split()[4] for line in self.run("ss", "-Hltun").splitlines()}
 
     def _command(self, words, as_user):
         user = ["setpriv", f"--reuid={USER.pw_uid}", f"--regid={USER.pw_gid}", "--clear-groups"]

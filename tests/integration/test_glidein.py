@@ -50,7 +50,7 @@ def test_pilots_come_for_jobs_and_then_leave():
 
         # Slurm gives twice the cores that are asked for, and at most 30 minutes.
         words = [*KUNTUR, "glidein", "slurm", "--max", 2, "--memory", "1GB", "--time", "2h"]
-        words += ["--idle", "3s", "--config", "pilot's $x.conf", "--", "--time-min=10"]
+        words += ["--idle", "5s", "--config", "pilot's $x.conf", "--", "--time-min=10"]
         first = cluster.spawn("first", words)
         wait_for(lambda: len([*home.glob("ran-*")]) == 4, "four jobs to run")
         shown = "SlurmJobId TotalCpus TotalMemory TotalGPUs OnlyUser Site TimeToLive+time()"
