@@ -53,7 +53,8 @@ class TreeCopier:
         """Entries are reached from their open folders, so that no link can be slipped in."""
         entry = path if folder is None else path.name
         with ExitStack() as stack:
-            found = None
+            # A link's target, or a descriptor.
+            found: str | int | None = None
             with _reading(path):
                 status = os.stat(entry, dir_fd=folder, follow_symlinks=follow)
                 if stat.S_ISLNK(status.st_mode):
