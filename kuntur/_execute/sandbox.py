@@ -134,11 +134,10 @@ class Sandbox:
         total, folders = 0, [self.path]
         for folder in folders:
             with suppress(OSError):
-                for name in self.files.names_in(folder):
-                    status = self.files.stat(path := os.path.join(folder, name), follow=False)
+                for name, status in self.files.scan(folder).items():
                     total += min(status.st_size, status.st_blocks * 512)
                     if stat.S_ISDIR(status.st_mode):
-                        folders.append(path)
+                        folders.append(os.path.join(folder, name))
         return -(-total // 1024)
 
     def _prepare_in_place(self) -> None:
@@ -165,15 +164,15 @@ class Sandbox:
     def _top_files(self) -> dict[str, tuple[int, int, int]]:
         found = {}
         try:
-            names = self.files.names_in(self.path)
+            entries = self.files.scan(self.path)
         except OSError as error:
             raise TransferError("the job removed its own sandbox", errno.ENOENT) from error
-        for name in names:
-            path = self._inside(name)
+        for name, entry in entries.items():
+            path, is_link = self._inside(name), stat.S_ISLNK(entry.st_mode)
             with suppress(OSError):
-                status = self.files.stat(path)
+                status = self.files.stat(path) if is_link else entry
                 ordinary = stat.S_ISREG(status.st_mode) and name not in _OURS
-                if ordinary and leads_within(self.files, path, self.path):
+                if ordinary and (not is_link or leads_within(self.files, path, self.path)):
                     found[name] = (status.st_ino, status.st_size, status.st_mtime_ns)
         return found
 

@@ -38,6 +38,14 @@ class UserFiles:
     def names_in(self, path: str) -> list[str]:
         return sorted(os.listdir(path))
 
+    def scan(self, path: str) -> dict[str, os.stat_result]:
+        """What is in a folder, with no link followed."""
+        found = {}
+        for name in self.names_in(path):
+            with suppress(OSError):
+                found[name] = self.stat(os.path.join(path, name), follow=False)
+        return found
+
     def make_folder(self, path: str, mode: int, folder: int | None = None) -> None:
         os.mkdir(path, mode, dir_fd=folder)
 

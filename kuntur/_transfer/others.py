@@ -46,11 +46,10 @@ class OthersFiles(UserFiles):
         return self._ask(int, "open", [path, flags, mode], folder)
 
     def stat(self, path: str, folder: int | None = None, *, follow: bool = True) -> os.stat_result:
-        fields = self._ask(list, "stat", [path, follow], folder)
-        if [*map(type, fields)] != [int] * _STAT_FIELDS:
-            raise self._failed("gave a senseless answer", errno.EPROTO)
-        *plain, modified, blocks = fields
-        return os.stat_result(plain, {"st_mtime_ns": modified, "st_blocks": blocks})
+        return self._status(self._ask(list, "stat", [path, follow], folder))
+
+    def scan(self, path: str) -> dict[str, os.stat_result]:
+        return {name: self._status(each) for name, each in self._ask(dict, "scan", [path]).items()}
 
     def can(self, path: str, access: int) -> bool:
         return self._ask(bool, "can", [path, access])
@@ -93,6 +92,12 @@ class OthersFiles(UserFiles):
         if os.path.lexists(path):
             self.empty(path)
             os.rmdir(path)
+
+    def _status(self, fields: object) -> os.stat_result:
+        if not isinstance(fields, list) or [*map(type, fields)] != [int] * _STAT_FIELDS:
+            raise self._failed("gave a senseless answer", errno.EPROTO)
+        *plain, modified, blocks = fields
+        return os.stat_result(plain, {"st_mtime_ns": modified, "st_blocks": blocks})
 
     def _ask(
         self,
