@@ -33,6 +33,9 @@ from kuntur._processes import children, kill_trees, make_mark, mark_of
 
 # A process stuck in the kernel cannot be killed, and must not hold back its job's result for ever.
 _STRAGGLER_SECONDS = 10.0
+# Slurm sends SIGTERM to our jobs and then to us. A job that dies of that has not ended by itself,
+# so its result waits to see whether we die too, and it is then requeued.
+_TERMINATED, _TERMINATED_SECONDS = (-signal.SIGTERM, 128 + signal.SIGTERM), 1.0
 _LEASE_CHECK_SECONDS = 0.5
 _RETRY_SECONDS = 0.02
 _NO_CGROUP = Cgroup({})
@@ -189,12 +192,15 @@ class Jobs:
             job.kill()
         if (has_leftovers or has_members) and now < at + _STRAGGLER_SECONDS:
             return False
+        code = os.waitstatus_to_exitcode(status)
+        if code in _TERMINATED and not job.signalled and now < at + _TERMINATED_SECONDS:
+            return False
         # A child's peak starts from ours, so one that is no higher tells nothing about the job.
         ours = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         is_telling = usage.ru_maxrss > ours or "memory" in job.cgroup.folders
         largest, cpu = is_telling * usage.ru_maxrss << 10, (usage.ru_utime, usage.ru_stime)
         excess = job.account.close(largest, cpu)
-        code, excess = os.waitstatus_to_exitcode(status), job.excess or excess
+        excess = job.excess or excess
         result = Exited(job.serial, code, job.signalled, job.lapsed, excess, job.account.use())
         if not job.cgroup.remove():
             self._not_removed.append(job.cgroup)

@@ -81,7 +81,7 @@ def test_pilots_come_for_jobs_and_then_leave():
         second.send_signal(signal.SIGINT)
         assert second.wait(60) == 0
 
-        cluster.run("scancel", "--batch", "--signal=TERM", 2)
+        cluster.run("scancel", 2)
         wait_for(lambda: pilots() == ["1"], "the cancelled pilot to leave")
         assert (events(4), events(5)) == (2, 0)
         (home / "go").touch()
