@@ -57,8 +57,9 @@ async def serve(daemon: Daemon[ScheddSettings]) -> None:
     spool.mkdir(mode=0o700, parents=True, exist_ok=True)
     if users := JobUsers() if daemon.keeps_users_apart else None:
         let_users_through(spool)
-    site = await Site.take_over(tag_for(daemon.pool.path, daemon.instance), spool / "local", users)
+    # First, so that a second schedd is refused before it clears the first one's sandboxes.
     store = Store(spool / "queue.sqlite")
+    site = await Site.take_over(tag_for(daemon.pool.path, daemon.instance), spool / "local", users)
     await Schedd(daemon, store, site).run()
     store.close()
     await site.clear()

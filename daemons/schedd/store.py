@@ -82,14 +82,14 @@ class Batch:
 class Store:
     def __init__(self, path: Path) -> None:
         self._database = Database(
-            path, FORMAT, _SCHEMA, if_moved="an empty queue", migrations=_MIGRATIONS
+            path, FORMAT, _SCHEMA, if_moved="an empty queue", migrations=_MIGRATIONS, sole_user=True
         )
 
     def close(self) -> None:
         self._database.close()
 
     def load(self) -> tuple[Queue, list[Entry]]:
-        with self._database.transaction() as db:
+        with self._database.loading() as db:
             queue = Queue(*db.execute("SELECT id, next_cluster FROM queue").fetchone())
             for cluster_id, *fields in db.execute("SELECT * FROM reservations"):
                 queue.reservations[cluster_id] = Reservation(*fields)

@@ -117,6 +117,9 @@ def test_a_file_that_lacks_its_last_bytes_is_damaged(tmp_path, kind):
     [
         ("queue", "UPDATE jobs SET ad = substr(ad, 2)", "is damaged"),
         ("queue", "UPDATE clusters SET ad = CAST(x'ff' AS TEXT)", "is damaged"),
+        ("queue", 'UPDATE jobs SET ad = \'{"JobStatus": "99"}\'', "is damaged"),
+        ("queue", "DELETE FROM clusters", "is damaged"),
+        ("queue", "DELETE FROM queue", "is damaged"),
         ("queue", "DROP TABLE outbox", "is damaged"),
         ("queue", "PRAGMA user_version = 0", "is damaged"),
         ("queue", "PRAGMA user_version = 999", "upgrade Kuntur"),

@@ -67,7 +67,7 @@ def test_a_second_daemon_in_one_folder_is_refused(original, daemon):
     assert original.pid(daemon) == first
 
 
-@pytest.mark.parametrize("daemon", ["negotiator"])
+@pytest.mark.parametrize("daemon", DATABASES)
 def test_a_daemon_of_another_name_is_refused_the_same_database(original, daemon):
     path = original.path / "spool" / DATABASES[daemon]
     assert f"another daemon is using {path}" in second(original, daemon, "--local-name", "other")
