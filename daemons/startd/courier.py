@@ -17,12 +17,12 @@ from kuntur.v1.execution_pb2_grpc import ExecutionStub
 class FileChannel:
     def __init__(self, address: str, credentials: Credentials) -> None:
         self.address = address
-        self._metadata = credentials.metadata
+        self._credentials = credentials
         self._channel = async_channel(address, credentials)
         self._stub = ExecutionStub(self._channel)
 
     async def fetch(self, attempt: Attempt, unpacker: Unpacker) -> None:
-        call = self._stub.FetchInput(attempt, metadata=self._metadata)
+        call = self._stub.FetchInput(attempt, metadata=self._credentials.metadata)
         try:
             async for batch in call:
                 await on_files(unpacker.files, unpacker.feed, batch)
@@ -33,7 +33,7 @@ class FileChannel:
             call.cancel()
 
     async def deliver(self, attempt: Attempt, packer: Packer, *, intermediate: bool) -> None:
-        call = self._stub.DeliverOutput(metadata=self._metadata)
+        call = self._stub.DeliverOutput(metadata=self._credentials.metadata)
         try:
             # If the schedd ends the call early, it is the reply that says why.
             with suppress(asyncio.InvalidStateError, grpc.aio.AioRpcError):

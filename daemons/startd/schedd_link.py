@@ -122,6 +122,10 @@ class ScheddLink:
                 self.address = await self.owner.locate(self.name) or self.address
             await is_set_within(self._wanted, next(delays))
 
+    def forget_file_channel(self) -> None:
+        """The schedd's name may have a new address, which gRPC would not look up for 30 s."""
+        self._files = None
+
     def _file_channel(self) -> FileChannel:
         if self._files is None or self._files.address != self.address:
             self._files = FileChannel(self.address, self._credentials)
@@ -153,6 +157,7 @@ class _Stream(Conversation[ScheddMessage, StartdMessage]):
         if not self.greeted:
             check_greeting(message.greeting)
             self.greeted = True
+            self._link.forget_file_channel()
         if message.stamp > self._renewed + 1:
             self._renewed = message.stamp
             self._link.owner.renew(self._link, message.stamp)
