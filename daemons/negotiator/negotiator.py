@@ -10,6 +10,7 @@ import structlog
 from kuntur._config.knobs import NegotiatorSettings
 from kuntur._daemon.ads import daemon_ad
 from kuntur._daemon.collector_link import CollectorLink
+from kuntur._daemon.database import until_written
 from kuntur._daemon.life import Daemon
 from kuntur._daemon.waiting import is_set_within, off_loop
 from kuntur._job.waiting import WAIT_TYPE, Guidance
@@ -176,7 +177,7 @@ class Negotiator:
             self._list(AdKey("accounting", name), ad)
         self._group_ads = groups
         if changes := take_changes(self.matchmaker):
-            await off_loop(self._store.commit, changes)
+            await until_written(partial(off_loop, self._store.commit, changes))
         for answer in answers:
             self.collector.send(answer)
 

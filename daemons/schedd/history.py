@@ -44,11 +44,11 @@ async def read_history(store: Store, selection: Selection) -> AsyncIterator[list
         page = json.dumps([*positions[start : start + _PAGE_ROWS]])
         rows = await off_loop(store.read, _ROWS, [page])
         cluster_ids = json.dumps(list({cluster for cluster, _ in rows}))
-        clusters = {
-            cluster: Ad(json.loads(texts))
-            for cluster, texts in await off_loop(store.read, _CLUSTERS, [cluster_ids])
-        }
-        yield [Ad(json.loads(texts), clusters[cluster]) for cluster, texts in rows]
+        shared = await off_loop(store.read, _CLUSTERS, [cluster_ids])
+        with store.explained():
+            clusters = {cluster: Ad(json.loads(texts)) for cluster, texts in shared}
+            ads = [Ad(json.loads(texts), clusters[cluster]) for cluster, texts in rows]
+        yield ads
 
 
 async def queued_under(store: Store, owner: str, submit_key: str) -> list[tuple[int, int]]:

@@ -4,12 +4,15 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 
+from kuntur._daemon.database import DiskTrouble, until_written
 from kuntur._daemon.waiting import is_set_within
+from kuntur._errors import KunturError
 from kuntur.daemons.schedd.event_logs import EventLogs
 from kuntur.daemons.schedd.owners_logs import OwnersLogs
 from kuntur.daemons.schedd.queue import Log, Queue
-from kuntur.daemons.schedd.store import Batch, Store
+from kuntur.daemons.schedd.store import Batch, Entry, Store
 
 # Logs are synced this often. Until then their events are safe in the outbox.
 _SETTLE_SECONDS = 1.0
@@ -23,6 +26,8 @@ class Journal:
         self._waiting: list[Callable[[], object]] = []
         self._due = asyncio.Event()
         self._closing = False
+        self._callers: set[asyncio.Event] = set()
+        self._trouble: DiskTrouble | None = None
         # Hold this to make changes over several turns of the loop, and commit them together.
         self.all_or_nothing = asyncio.Lock()
         # Its own thread, so that no file transfer can delay a commit.
@@ -37,9 +42,21 @@ class Journal:
         self._due.set()
 
     async def committed(self) -> None:
+        """Raise if the disk will not take the commit. It is still made as soon as it can be."""
         done = asyncio.Event()
-        self.after_commit(done.set)
-        await done.wait()
+        if self._trouble is None:
+            self._callers.add(done)
+            self.after_commit(done.set)
+            try:
+                await done.wait()
+            finally:
+                self._callers.remove(done)
+        if self._trouble:
+            raise KunturError(
+                f"the schedd has paused, as it {self._trouble.cause}",
+                remedy="have its admin make room: jobs run on, and any change that you have just "
+                "asked for may still take effect then",
+            )
 
     async def logged(self, owner: str | None) -> None:
         """Wait for the commit, and for the owner's events, or everyone's, to be in their logs."""
@@ -52,7 +69,6 @@ class Journal:
         await self.logged(None)
 
     async def run(self) -> None:
-        loop = asyncio.get_running_loop()
         settled_at = float("-inf")
         while True:
             if self._logs.unsettled:
@@ -67,15 +83,28 @@ class Journal:
             if settles:
                 settled_at = now
             if changes or (settles and self._logs.unsettled):
-                batch = Batch(changes, self._queue.next_cluster)
-                await loop.run_in_executor(
-                    self._thread, self._write, batch, changes.events, settles
+                await self._commit(
+                    Batch(changes, self._queue.next_cluster), changes.events, settles
                 )
             for callback in waiting:
                 callback()
 
-    def _write(self, batch: Batch, events: Mapping[Log, list[str]], settles: bool) -> None:
-        logged = self._logs.settle() if settles else []
-        entries = self._logs.entries_for(events)
-        self._store.commit(batch, entries, logged)
-        self._logs.append(entries)
+    async def _commit(self, batch: Batch, events: Mapping[Log, list[str]], settles: bool) -> None:
+        # Worked out once, however often the commit is tried.
+        @cache
+        def outbox() -> tuple[list[int], list[Entry]]:
+            return self._logs.settle() if settles else [], self._logs.entries_for(events)
+
+        def write() -> None:
+            logged, entries = outbox()
+            self._store.commit(batch, entries, logged)
+            self._logs.append(entries)
+
+        in_its_thread = partial(asyncio.get_running_loop().run_in_executor, self._thread, write)
+        await until_written(in_its_thread, self._pause)
+        self._trouble = None
+
+    def _pause(self, trouble: DiskTrouble) -> None:
+        self._trouble = trouble
+        for caller in self._callers:
+            caller.set()

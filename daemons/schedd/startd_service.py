@@ -7,6 +7,7 @@ from functools import partial
 import structlog
 
 from kuntur._rpc.ads import PAGE_BYTES
+from kuntur._rpc.problems import Unreachable
 from kuntur._rpc.server import Call
 from kuntur._rpc.streams import Conversation, check_greeting, greeting
 from kuntur.daemons.schedd.dispatcher import Dispatcher, Now, startd_of
@@ -14,6 +15,8 @@ from kuntur.daemons.schedd.journal import Journal
 from kuntur.v1.execution_pb2 import Order, ScheddMessage, StartdHello, StartdMessage
 
 log = structlog.get_logger()
+
+_MOST_UNREAD_ORDERS = 100_000
 
 
 def now() -> Now:
@@ -56,6 +59,8 @@ class _Stream(Conversation[StartdMessage, ScheddMessage]):
         self._service.journal.after_commit(partial(self._send, order))
 
     def receive(self, message: StartdMessage) -> None:
+        if len(self._ready) > _MOST_UNREAD_ORDERS:
+            raise Unreachable("the startd sends reports, and reads no orders")
         moment = now()
         self.host.heard, self._stamp = moment.steady, message.stamp
         for report in message.reports:

@@ -84,6 +84,7 @@ class Store:
         self._database = Database(
             path, FORMAT, _SCHEMA, if_moved="an empty queue", migrations=_MIGRATIONS, sole_user=True
         )
+        self.explained = self._database.explained
 
     def close(self) -> None:
         self._database.close()

@@ -1,16 +1,47 @@
 """A daemon's SQLite file: private, durable, and marked with its format."""
 
+import asyncio
 import fcntl
 import json
 import os
 import sqlite3
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from types import MappingProxyType
 
+import structlog
+
 from kuntur._errors import KunturError
+
+log = structlog.get_logger()
+
+_RETRY_SECONDS = 1.0
+
+
+class DiskTrouble(KunturError):
+    """It may pass, as when a full disk is cleared. Nothing has been written."""
+
+
+async def until_written(
+    write: Callable[[], Awaitable[object]],
+    on_trouble: Callable[[DiskTrouble], object] = lambda _trouble: None,
+) -> None:
+    """Try again for as long as it takes. `on_trouble` is told of each failure."""
+    for tries in count():
+        try:
+            await write()
+        except DiskTrouble as trouble:
+            if not tries:
+                log.error("paused", reason=str(trouble))
+            on_trouble(trouble)
+            await asyncio.sleep(_RETRY_SECONDS)
+        else:
+            if tries:
+                log.info("the disk takes writes again")
+            return
 
 
 class Database:
@@ -83,7 +114,7 @@ class Database:
             if is_damage(error):
                 raise self._damaged(str(error)) from error
             remedy = "check the disk that it is on"
-            raise KunturError(f"cannot use {self.path}: {error}", remedy=remedy) from error
+            raise DiskTrouble(f"cannot use {self.path}: {error}", remedy=remedy) from error
 
     def _damaged(self, how: str) -> KunturError:
         files = f"it and {_log_of(self.path).name}" if _has_log(self.path) else "it"

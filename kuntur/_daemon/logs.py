@@ -36,6 +36,8 @@ def open_log(path: Path, settings: DaemonSettings) -> None:
             ]
         )
     )
+    # On a full disk, entries are lost. Each must not also cost a traceback on stderr.
+    logging.raiseExceptions = False
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     _LOGGER.setLevel(settings.log_level.upper())
     structlog.configure(

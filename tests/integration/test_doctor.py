@@ -37,7 +37,7 @@ def test_a_pool_that_polls_and_whose_daemons_then_fail(tmp_path, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(patient, "knock", with_a_bad_token)
             status, out, _ = kuntur(doctor)
-        assert (status, out.count("PROBLEM  the token was not signed by this pool")) == (1, 2), out
+        assert (status, out.count("PROBLEM  the token is damaged")) == (1, 2), out
 
         pool.run("off", "-negotiator")
         monkeypatch.setattr(patient, "_ANSWER_SECONDS", 1)
