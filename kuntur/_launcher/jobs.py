@@ -25,6 +25,7 @@ from kuntur._launcher.messages import (
     Signal,
     Start,
     Unenforced,
+    Use,
 )
 from kuntur._launcher.shortage import oom_score
 from kuntur._launcher.spawn import Child, read_outcome, spawn
@@ -118,7 +119,7 @@ class Jobs:
             return
         self._leases_due = now + _LEASE_CHECK_SECONDS
         for job in self._by_pid.values():
-            if job.lease and now > self._stamps[job.lessor] + job.lease:
+            if self._has_lapsed(job, now):
                 job.lapsed = True
                 job.signal(signal.SIGKILL)
         self._not_removed = [each for each in self._not_removed if not each.remove()]
@@ -150,7 +151,14 @@ class Jobs:
                 spent.close()
         return OomWatch(memory, self._parent_ooms)
 
+    def _has_lapsed(self, job: Job | Start, now: float) -> bool:
+        return bool(job.lease) and now > self._stamps[job.lessor] + job.lease
+
     def _start(self, start: Start, now: float) -> None:
+        if self._has_lapsed(start, now):
+            # Its startd was stalled, and the schedd may be running the job elsewhere by now.
+            self._report(Exited(start.serial, -signal.SIGKILL, True, True, None, Use()))
+            return
         cgroup = self._parent.child(f"{start.name}_{next(self._numbers)}")
         memory, mark, oom = cgroup.folders.get("memory"), make_mark(self._tag, start.serial), None
         score, faults = oom_score(start.limits, self._memory_and_swap), list[Fault]()
