@@ -31,6 +31,9 @@ from kuntur.v1.execution_pb2 import (
     Stop,
 )
 
+# No message is later than this, as gRPC drops a silent connection well before.
+_LONGEST_DELAY = 60.0
+
 
 class Now(NamedTuple):
     wall: float
@@ -60,6 +63,8 @@ class Host:
     name: str = ""
     # If set, it cannot keep users apart, or is not trusted to, and gets only this owner's jobs.
     only_user: str = ""
+    # Its own clock, as of the last message heard.
+    stamp: float = 0.0
     link: Link | None = None
     jobs: dict[JobId, Job] = field(default_factory=dict)
     # The claim under each job that was started on the present link.
@@ -96,6 +101,14 @@ class Dispatcher:
         for job in self._queue:
             if job.host:
                 self._hosts.setdefault(job.host, Host(job.host, now.steady)).jobs[job.id] = job
+
+    def is_overtaken(self, hello: StartdHello, stamp: float) -> bool:
+        """Whether a later stream has spoken first, whose attempts this hello would declare dead.
+
+        A much earlier stamp means that the machine has rebooted.
+        """
+        host = self._hosts.get(hello.id)
+        return host is not None and 0 < host.stamp - stamp < _LONGEST_DELAY
 
     def greet(self, link: Link, hello: StartdHello, now: Now) -> Host:
         host = self._hosts.setdefault(hello.id, Host(hello.id, now.steady))

@@ -35,6 +35,8 @@ class StartdService:
         check_greeting(first.hello.greeting)
         for name in (first.hello.name, startd_of(first.hello.id)):
             call.caller.check_may_be(name)
+        if self.dispatcher.is_overtaken(first.hello, first.stamp):
+            raise Unreachable("a later stream from this startd has been heard already")
         log.info("startd connected", startd=first.hello.name, jobs=len(first.hello.attempts))
         stream = _Stream(self, first.hello)
         stream.host.only_user = call.caller.only_user
@@ -62,7 +64,8 @@ class _Stream(Conversation[StartdMessage, ScheddMessage]):
         if len(self._ready) > _MOST_UNREAD_ORDERS:
             raise Unreachable("the startd sends reports, and reads no orders")
         moment = now()
-        self.host.heard, self._stamp = moment.steady, message.stamp
+        self.host.heard = moment.steady
+        self.host.stamp = self._stamp = message.stamp
         for report in message.reports:
             self._service.dispatcher.hear(self.host, report, moment)
         if not message.reports:

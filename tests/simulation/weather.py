@@ -51,4 +51,14 @@ LONG_OUTAGES = Weather(
     job_seconds=(0.5, 24, 24),
     runs=(1,),
 )
-WEATHERS = (MIXED, BAD_MAIL, BAD_STREAMS, CRASHES, LONG_OUTAGES)
+REDIALS = Weather(
+    faults=("replaced stream",),
+    most_faults=3,
+    rate=0.25,
+    rate_elsewhere=0,
+    mail_rate=0,
+    surprises=(0,),
+    job_seconds=(3, 9),
+    runs=(1,),
+)
+WEATHERS = (MIXED, BAD_MAIL, BAD_STREAMS, CRASHES, LONG_OUTAGES, REDIALS)

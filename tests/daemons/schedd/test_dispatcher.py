@@ -7,13 +7,19 @@ from hypothesis import strategies as st
 from kuntur._job.events import EventCode as Code
 from kuntur._job.states import JobStatus
 from kuntur.daemons.schedd.actions import Action
-from kuntur.v1.execution_pb2 import Started, Suspension
+from kuntur.v1.execution_pb2 import StartdHello, Started, Suspension
 from tests.daemons.schedd.bench import Bench, Startd
 
 
 @pytest.fixture
 def bench():
     return Bench()
+
+
+@pytest.mark.parametrize(("stamp", "is_late"), [(992, True), (1000, False), (30, False)])
+def test_a_late_hello_is_told_from_a_new_one_and_from_one_after_a_reboot(bench, stamp, is_late):
+    Startd(bench).host.stamp = 1000
+    assert bench.dispatcher.is_overtaken(StartdHello(id="node"), stamp) is is_late
 
 
 def test_a_claim_runs_job_after_job_by_priority_until_the_work_runs_out(bench):
