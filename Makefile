@@ -18,7 +18,7 @@ unexport PYTHONDONTWRITEBYTECODE
 help:
 	@echo 'make demo       install into $(VENV) and run the example sweep'
 	@echo 'make test       run the tests; ARGS="..." goes to pytest'
-	@echo 'make test-real  run the tests that need root, HTCondor, workflow tools or a package index'
+	@echo 'make test-real  run the tests that are slow, or need root, BOINC, Docker, Slurm or the like'
 	@echo 'make test-guests  run the tests of cgroup v2, swap and systemd, in emulated machines'
 	@echo 'make lint       check style, types, imports and generated code'
 	@echo 'make bench      measure Kuntur beside HTCondor; ARGS=--help lists the options'
@@ -34,8 +34,9 @@ demo: $(VENV)/has-kuntur
 test: $(VENV)/has-test
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
 
+# Most of their time is spent waiting, for leases, BOINC or Slurm.
 test-real: $(VENV)/has-dev
-	$(BIN)/python -m pytest -m real $(GUESTS:%=--ignore %) $(ARGS)
+	$(BIN)/python -m pytest -m real --numprocesses 2 --dist loadfile $(GUESTS:%=--ignore %) $(ARGS)
 
 # Each keeps little more than one core busy, so two run side by side, but beside nothing else.
 test-guests: $(VENV)/has-dev
