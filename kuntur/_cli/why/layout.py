@@ -111,7 +111,10 @@ def fates(analysis: Analysis) -> dict[str, int]:
             counts["AWAY"] += 1
         else:
             fits = all(slot.real(name, amount) >= amount for name, amount in asked.items())
-            counts["FREE" if fits and slot.string("State") in FREE_STATES else "IN_USE"] += 1
+            # Its policy may be guarding the backfill that is there just now.
+            state = slot.string("State")
+            is_free = state in FREE_STATES and (state != "Backfill" or slot.is_true("Start", job))
+            counts["FREE" if fits and is_free else "IN_USE"] += 1
     return {fate: counts[fate] for fate in FATES}
 
 
