@@ -22,6 +22,7 @@ from kuntur.daemons.schedd.dispatcher import Dispatcher, startd_of
 from kuntur.daemons.schedd.kept import KeptFiles
 from kuntur.daemons.schedd.owners import Owners
 from kuntur.daemons.schedd.queue import Job, Queue
+from kuntur.daemons.schedd.spool import Spool, cost
 from kuntur.v1.execution_pb2 import Attempt, Delivered, FileBatch, OutputBatch
 
 
@@ -30,7 +31,11 @@ def _turns(at_once: int) -> defaultdict[UserFiles, asyncio.Semaphore]:
 
 
 class FileService:
-    def __init__(self, dispatcher: Dispatcher, settings: ScheddSettings, owners: Owners) -> None:
+    def __init__(
+        self, dispatcher: Dispatcher, settings: ScheddSettings, owners: Owners, spool: Spool
+    ) -> None:
+        self._spool = spool
+        self._spool_files = UserFiles()
         self._owners = owners
         self._dispatcher = dispatcher
         self._kept = KeptFiles(settings.spool / "kept", kept_apart=owners.kept_apart)
@@ -54,6 +59,9 @@ class FileService:
     async def fetch_input(self, attempt: Attempt, call: Call[Attempt, FileBatch]) -> None:
         job = self._job(attempt, call.caller)
         sources = Plan(job.ad).inputs()
+        if job.cluster.is_spooled:
+            folder = self._spool.folder(job.cluster.id)
+            sources = [source._replace(path=folder.input(source.path)) for source in sources]
         files = await self._files_for(job)
         if str(job.id) in self._keeping:
             try:
@@ -82,6 +90,8 @@ class FileService:
             async with self._downloads[files]:
                 if first.intermediate:
                     await self._keep(files, job, first, call)
+                elif job.cluster.is_spooled:
+                    await self._keep_in_spool(files, job, first, call)
                 else:
                     await self._receive(files, job, first, call, Plan(job.ad).place_output)
         finally:
@@ -99,6 +109,25 @@ class FileService:
         except OSError as error:
             raise failure("keep", "the job's files in SPOOL", error) from None
 
+    async def _keep_in_spool(
+        self, files: UserFiles, job: Job, first: OutputBatch, call: Call[OutputBatch, Delivered]
+    ) -> None:
+        folder, plan = self._spool.folder(job.cluster.id), Plan(job.ad)
+        whose = job.cluster.owner, job.id.cluster, job.id.proc
+
+        def place(root: str, below: tuple[str, ...]) -> Destination:
+            plan.place_output(root, below)  # It refuses what the job did not ask for.
+            return Destination(folder.output(job.id.proc, root), below)
+
+        def charge(batch: FileBatch) -> None:
+            self._spool.charge(*whose, cost(batch))
+
+        try:
+            await self._receive(files, job, first, call, place, charge)
+        finally:
+            await self._spool.measure(*whose)
+            self._spool.notice(job)
+
     async def _receive(
         self,
         files: UserFiles,
@@ -106,6 +135,7 @@ class FileService:
         first: OutputBatch,
         call: Call[OutputBatch, Delivered],
         place: Callable[[str, tuple[str, ...]], Destination],
+        charge: Callable[[FileBatch], None] = lambda _batch: None,
     ) -> None:
         # The draft has one name for each try, so that one left by a crash is soon replaced.
         draft = f".kuntur-{first.attempt.queue}-{job.id}"
@@ -114,6 +144,7 @@ class FileService:
         try:
             batch: OutputBatch | None = first
             while batch and not batch.last:
+                charge(batch.files)
                 await on_files(files, unpacker.feed, batch.files)
                 batch = await call.read()
             if batch is None:
@@ -123,6 +154,8 @@ class FileService:
             await close_files(files, unpacker.close)
 
     async def _files_for(self, job: Job) -> UserFiles:
+        if job.cluster.is_spooled:
+            return self._spool_files
         try:
             return await self._owners.files(job.cluster.owner)
         except KunturError as error:

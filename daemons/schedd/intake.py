@@ -8,9 +8,12 @@ from kuntur._config.knobs import ScheddSettings
 from kuntur._errors import KunturError
 from kuntur._job.concurrency import limits_of
 from kuntur._job.demand import MAX_JOB_STEPS
+from kuntur._job.spooling import DAYS_KEPT, FETCHED, SPOOLED, check_spoolable
 from kuntur._job.states import JobId, JobStatus
 from kuntur._rpc.admission import checked_texts
+from kuntur._rpc.ads import to_wire
 from kuntur._rpc.problems import Denied
+from kuntur._transfer import plan
 from kuntur._version import CONDOR_VERSION
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import expression
@@ -49,7 +52,7 @@ _OURS = frozenset(
     enteredcurrentstatus completiondate remotehost jobcurrentstartexecutingdate numshadowstarts
     jobcurrentstartdate jobcurrentleaseduration jobcurrentsuspensionchanges lastsuspensiontime
     machineattrslotweight0 jobcurrentconcurrencylimits idlecause lastrejmatchreason lastrejmatchtime
-    avoidstartds
+    avoidstartds filesarespooled
     """.split()  # noqa: SIM905
 )
 # These are deleted as the job's state changes, so no job may inherit them from its cluster.
@@ -64,6 +67,11 @@ _FIXED_WHILE_RUNNING = frozenset(
     accountinggroup acctgroup acctgroupuser concurrencylimits
     """.split()  # noqa: SIM905
 )
+_FIXED_IF_SPOOLED = frozenset(name.lower() for name in plan.ATTRIBUTES)
+_UNTIL_FETCHED = (
+    f"JobStatus == {JobStatus.COMPLETED} && {FETCHED} is undefined"
+    f" && time() - CompletionDate < {DAYS_KEPT * 86400}"
+)
 
 
 class _Draft(NamedTuple):
@@ -77,7 +85,16 @@ class _Draft(NamedTuple):
 class Intake:
     """One submit, as its pages arrive. The queue knows nothing of it yet."""
 
-    def __init__(self, owner: str, submit_key: str, settings: ScheddSettings, now: float) -> None:
+    def __init__(
+        self,
+        owner: str,
+        submit_key: str,
+        settings: ScheddSettings,
+        now: float,
+        *,
+        spooled: bool = False,
+    ) -> None:
+        self.spooled = spooled
         self.owner = owner
         self.submit_key = submit_key
         self._settings = settings
@@ -104,6 +121,8 @@ class Intake:
             )
             shown = [name for name, text in unchecked.items() if ad.text(name) == text]
             check_job(ad, job_id, ad.own_texts() | {name: unchecked.pop(name) for name in shown})
+            if self.spooled:
+                _spool(ad, job_id)
             status = ad.integer("JobStatus")
             if status not in (JobStatus.IDLE, JobStatus.HELD):
                 raise KunturError(f"job {job_id} must begin as idle or held, not as {status}")
@@ -135,6 +154,8 @@ class Intake:
             EnteredCurrentStatus=self._now,
             CondorVersion=CONDOR_VERSION,
         )
+        if self.spooled:
+            ad.set(SPOOLED, True)
         per_job = {name: text for name in _PER_JOB if (text := ad.text(name))}
         for name in per_job:
             ad.delete(name)
@@ -156,6 +177,15 @@ class Intake:
                 )
             del texts[name]
         return texts
+
+
+def _spool(ad: Ad, job_id: JobId) -> None:
+    check_spoolable(ad, job_id)
+    # Its paths are another host's, so it must never run in place.
+    ad.set("ShouldTransferFiles", "YES")
+    own = ad.text("LeaveJobInQueue") or "false"
+    stays = _UNTIL_FETCHED if own == "false" else f"{_UNTIL_FETCHED} || ({own})"
+    ad.update_texts(checked_texts(to_wire({"LeaveJobInQueue": stays}), f"job {job_id}"))
 
 
 def check_job(ad: Ad, job_id: JobId, new: Mapping[str, str]) -> None:
@@ -208,6 +238,14 @@ def checked_edit(wire: common_pb2.Ad) -> dict[str, str]:
     if refused := [name for name in texts if name.lower() in _OURS | _FIXED]:
         raise KunturError(f"{refused[0]} cannot be edited", remedy="submit the job afresh")
     return texts
+
+
+def check_edit_of_spooled(job: Job, texts: dict[str, str]) -> None:
+    if refused := [name for name in texts if name.lower() in _FIXED_IF_SPOOLED]:
+        raise KunturError(
+            f"the {refused[0]} of job {job.id} cannot be edited, as its files are spooled",
+            remedy="submit the job afresh",
+        )
 
 
 def may_edit(job: Job, texts: dict[str, str]) -> bool:

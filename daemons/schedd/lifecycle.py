@@ -224,7 +224,9 @@ class Lifecycle:
             return
         most = cluster.ad.real("JobMaterializeLimit", float("inf"))
         most_idle = cluster.ad.real("JobMaterializeMaxIdle", float("inf"))
-        while cluster.dormant and len(cluster.jobs) < max(
+        # Jobs that only wait to be fetched must not keep the rest from running.
+        unfetched = cluster.lingering if cluster.is_spooled else 0
+        while cluster.dormant and len(cluster.jobs) - unfetched < max(
             1, min(most, most_idle + cluster.running)
         ):
             self._wake(job := cluster.dormant.popleft(), now)

@@ -1,10 +1,13 @@
 """Whose jobs this schedd takes, and with whose permissions it touches their files."""
 
+import pwd
+
 from kuntur._daemon.waiting import off_loop
 from kuntur._errors import KunturError
 from kuntur._transfer.files import UserFiles
 from kuntur._transfer.others import files_as
 from kuntur._users import job_account, user_name
+from kuntur.daemons.schedd.spool_layout import LOG_OWNER
 
 
 class Owners:
@@ -25,12 +28,25 @@ class Owners:
             )
         return files_as(())
 
+    def log_files_of(self, owner: str) -> UserFiles:
+        return UserFiles() if owner == LOG_OWNER else self.files_of(owner)
+
     async def files(self, owner: str) -> UserFiles:
         return await off_loop(self.files_of, owner) if self.kept_apart else self.files_of(owner)
 
-    async def objection(self, owner: str) -> KunturError | None:
+    async def objection(self, owner: str, *, spooled: bool = False) -> KunturError | None:
+        if spooled and self.kept_apart and not await off_loop(_has_account, owner):
+            return None
         try:
             await self.files(owner)
         except KunturError as error:
             return error
         return None
+
+
+def _has_account(name: str) -> bool:
+    try:
+        pwd.getpwnam(name)
+    except (KeyError, ValueError):
+        return False
+    return True

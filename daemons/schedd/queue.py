@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from kuntur._job.spooling import SPOOLED
 from kuntur._job.states import JobId, JobStatus
 from kuntur.classad._ad import Ad
+from kuntur.daemons.schedd.spool_layout import LOG_OWNER, ClusterFolder
 
 _RUNS_TO_JUDGE_BY = 3
 
@@ -23,9 +25,15 @@ class Cluster:
     # Jobs that max_idle or max_materialize keeps out of the queue for now, in order.
     dormant: deque["Job"] = field(default_factory=deque)
     running: int = 0
+    # Jobs that have completed, and are still in the queue.
+    lingering: int = 0
     # Of its jobs that have completed since the schedd started.
     completions: int = 0
     longest_run: int = 0
+
+    @property
+    def is_spooled(self) -> bool:
+        return self.ad.text(SPOOLED) == "true"
 
     @property
     def expected_seconds(self) -> int:
@@ -88,6 +96,8 @@ class Queue:
     def __init__(self, queue_id: str, next_cluster: int) -> None:
         self.id = queue_id
         self.next_cluster = next_cluster
+        # The folder of the spooled clusters.
+        self.spool = ""
         self.clusters: dict[int, Cluster] = {}
         self.reservations: dict[int, Reservation] = {}
         # How many jobs each owner has, dormant ones too.
@@ -142,7 +152,10 @@ class Queue:
 
     def log(self, job: Job, event: Callable[[], str]) -> None:
         if path := job.ad.string("UserLog"):
-            self._changes.events[job.cluster.owner, path].append(event())
+            owner = job.cluster.owner
+            if job.cluster.is_spooled:
+                owner, path = LOG_OWNER, ClusterFolder(self.spool, job.cluster.id).log(path)
+            self._changes.events[owner, path].append(event())
 
     def retire(self, job: Job) -> None:
         """Move a job to the history."""
@@ -171,3 +184,5 @@ class Queue:
     def _count(self, job: Job, change: int) -> None:
         if job.status is JobStatus.RUNNING:
             job.cluster.running += change
+        elif job.status is JobStatus.COMPLETED:
+            job.cluster.lingering += change

@@ -38,6 +38,8 @@ from kuntur.daemons.schedd.reading_service import ReadingService
 from kuntur.daemons.schedd.reuse import Reuse
 from kuntur.daemons.schedd.selection import in_turns
 from kuntur.daemons.schedd.shapes import Shape, Shapes
+from kuntur.daemons.schedd.spool import Spool
+from kuntur.daemons.schedd.spool_service import SpoolService
 from kuntur.daemons.schedd.startd_service import StartdService, now
 from kuntur.daemons.schedd.steering import Steering
 from kuntur.daemons.schedd.store import Store
@@ -55,6 +57,7 @@ _REVIEW_SHARE = 20
 async def serve(daemon: Daemon[ScheddSettings]) -> None:
     spool = daemon.settings.spool
     spool.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (spool / "spooled").mkdir(mode=0o700, exist_ok=True)
     if users := JobUsers() if daemon.keeps_users_apart else None:
         let_users_through(spool)
     # First, so that a second schedd is refused before it clears the first one's sandboxes.
@@ -73,9 +76,11 @@ class Schedd:
         self._local_address, self._address = bind(daemon, server, settings.schedd_port)
 
         queue, outbox = store.load()
+        queue.spool = str(settings.spool / "spooled")
         is_shared, kept_apart = daemon.membership is not None, daemon.keeps_users_apart
         self._owners = owners = Owners(is_shared=is_shared, kept_apart=kept_apart)
-        logs = OwnersLogs(owners.files_of, outbox) if kept_apart else EventLogs(UserFiles(), outbox)
+        files_of = owners.log_files_of
+        logs = OwnersLogs(files_of, outbox) if kept_apart else EventLogs(UserFiles(), outbox)
         self._journal = journal = Journal(queue, store, logs)
         self._lifecycle = Lifecycle(queue, self._address)
         self._shapes_behind = asyncio.Event()
@@ -114,21 +119,27 @@ class Schedd:
             now(),
         )
         self._local = LocalUniverse(daemon, site, dispatcher, shapes, journal)
-        self._files = FileService(dispatcher, settings, owners)
+        self._spool = spool = Spool(queue, journal, lambda: daemon.settings)
+        self._files = FileService(dispatcher, settings, owners, spool)
         waits = Waits(shapes, advice, caps)
         reading = ReadingService(queue, waits, store, journal)
-        writing = WritingService(daemon, self._lifecycle, advice, waits, store, journal, owners)
+        writing = WritingService(
+            daemon, self._lifecycle, advice, waits, store, journal, owners, spool
+        )
+        spooling = SpoolService(queue, spool, waits, journal)
 
         for job in queue:
             accounts.notice(job)
             shapes.notice(job)
-        parts = (accounts, shapes, dispatcher, advertiser, reading, self._files)
+        parts = (accounts, shapes, dispatcher, advertiser, reading, self._files, spool)
         queue.observers += [self._notice, *(part.notice for part in parts)]
         journal.wake()
         server.add(
             schedd_pb2.DESCRIPTOR.services_by_name["Schedd"],
             {
                 "NewCluster": writing.new_cluster,
+                "Spool": spooling.spool,
+                "Retrieve": spooling.retrieve,
                 "Submit": writing.submit,
                 "Act": writing.act,
                 "Edit": writing.edit,
@@ -153,6 +164,7 @@ class Schedd:
             self._journal.run(),
             self._collector.run(),
             self._local.run(),
+            self._spool.run(),
             self._group_backlog(),
             self._count_seconds(),
             self._review(),
@@ -161,6 +173,7 @@ class Schedd:
     async def _serve_until_stopped(self) -> None:
         daemon = self._daemon
         await self._files.take_stock(self._lifecycle.queue)
+        await self._spool.take_stock()
         await open_service(daemon, self._server, self._local_address, daemon.settings.schedd_name)
         await daemon.stopping.wait()
         await self._local.wind_down()
@@ -208,7 +221,10 @@ class Schedd:
             if objection := await self._owners.objection(owner):
                 reason = f"The job cannot run: {objection}"
                 verdict = Verdict(Action.HOLD, reason, HoldCode.FAILED_TO_CREATE_PROCESS)
-                async for job in in_turns([job for job in queue if job.cluster.owner == owner]):
+                may_spool = not await self._owners.objection(owner, spooled=True)
+                theirs = [each for each in queue.clusters.values() if each.owner == owner]
+                barred = [each for each in theirs if not (may_spool and each.is_spooled)]
+                async for job in in_turns([job for each in barred for job in each.jobs.values()]):
                     self._lifecycle.act(job, verdict, time.time())
 
     async def _review(self) -> None:

@@ -14,13 +14,19 @@ from kuntur._errors import KunturError
 from kuntur._job.states import JobStatus
 from kuntur._rpc.audit import audit
 from kuntur._rpc.identity import Identity, Role
-from kuntur._rpc.problems import Denied
+from kuntur._rpc.problems import Denied, Unreachable
 from kuntur._rpc.server import Call
 from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.actions import Action, Verdict
 from kuntur.daemons.schedd.advice import Advice
 from kuntur.daemons.schedd.history import queued_under
-from kuntur.daemons.schedd.intake import Intake, check_job, checked_edit, may_edit
+from kuntur.daemons.schedd.intake import (
+    Intake,
+    check_edit_of_spooled,
+    check_job,
+    checked_edit,
+    may_edit,
+)
 from kuntur.daemons.schedd.journal import Journal
 from kuntur.daemons.schedd.lifecycle import Lifecycle
 from kuntur.daemons.schedd.naming import ACCOUNT_ATTRIBUTES, Naming
@@ -29,6 +35,7 @@ from kuntur.daemons.schedd.policy import SitePolicy
 from kuntur.daemons.schedd.privacy import view_for
 from kuntur.daemons.schedd.queue import Job, Reservation
 from kuntur.daemons.schedd.selection import in_turns, select
+from kuntur.daemons.schedd.spool import Spool
 from kuntur.daemons.schedd.store import Store
 from kuntur.daemons.schedd.waits import Waits
 from kuntur.v1.schedd_pb2 import (
@@ -71,7 +78,9 @@ class WritingService:
         store: Store,
         journal: Journal,
         owners: Owners,
+        spool: Spool,
     ) -> None:
+        self._spool = spool
         self._owners = owners
         self._daemon = daemon
         self._lifecycle = lifecycle
@@ -86,7 +95,7 @@ class WritingService:
     ) -> NewClusterReply:
         if not 0 < len(request.submit_key) <= _MAX_KEY_CHARACTERS:
             raise KunturError(f"a submit needs a key of 1 to {_MAX_KEY_CHARACTERS} characters")
-        await self._admit(call.caller)
+        await self._admit(call.caller, spooled=request.spool)
         cluster = self._queue.reserve(
             Reservation(call.caller.name, request.submit_key, time.time())
         )
@@ -94,15 +103,25 @@ class WritingService:
         return NewClusterReply(cluster=cluster)
 
     async def submit(self, call: Call[SubmitPage, SubmitReply]) -> SubmitReply:
-        await self._admit(call.caller)
-        intake = None
+        page = await call.read()
+        first = page or SubmitPage()
+        await self._admit(call.caller, spooled=first.spool)
+        owner, settings = call.caller.name, self._daemon.settings
+        intake = Intake(owner, first.submit_key, settings, time.time(), spooled=first.spool)
+        try:
+            return await self._take_in(intake, page, call)
+        except KunturError as error:
+            if not isinstance(error, Unreachable):
+                self._spool.abandon(owner, first.submit_key)
+            raise
+
+    async def _take_in(
+        self, intake: Intake, page: SubmitPage | None, call: Call[SubmitPage, SubmitReply]
+    ) -> SubmitReply:
         warnings: dict[str, None] = {}
         site = SitePolicy(self._daemon.settings, self._daemon.config)
         naming = self._naming(call.caller)
-        while page := await call.read():
-            intake = intake or Intake(
-                call.caller.name, page.submit_key, self._daemon.settings, time.time()
-            )
+        while page:
             async for job in in_turns(intake.add(page)):
                 warnings |= dict.fromkeys([*naming.check(job, job.ad), *site.check_submit(job.ad)])
             if page.last:
@@ -110,6 +129,7 @@ class WritingService:
                 sizes = await asyncio.shield(self._enqueue(intake))
                 clusters = [SubmitReply.Cluster(id=cluster, jobs=size) for cluster, size in sizes]
                 return SubmitReply(clusters=clusters, warnings=islice(warnings, _MAX_WARNINGS))
+            page = await call.read()
         raise KunturError("the submit ended before its last page, so nothing was queued")
 
     async def act(self, request: ActRequest, call: Call[ActRequest, ActPage]) -> None:
@@ -138,6 +158,8 @@ class WritingService:
         async for job in in_turns(jobs):
             if not _may_change(call.caller, job):
                 continue  # What a check says could give away the job's private attributes.
+            if job.cluster.is_spooled:
+                check_edit_of_spooled(job, texts)
             check_job(edited := Ad(texts, job.ad), job.id, texts)
             if renames:
                 naming.check(job, edited)
@@ -162,6 +184,8 @@ class WritingService:
             reservations = [self._queue.reservations.get(cluster.id) for cluster, _ in drafts]
             if all(each and (each.owner, each.submit_key) == ours for each in reservations):
                 self._check_room(intake.owner, sum(len(jobs) for _, jobs in drafts))
+                if intake.spooled and {each.id for each, _ in drafts} - self._spool.stocked:
+                    raise KunturError("nothing was queued, as the jobs' files have not been sent")
                 muted = list(islice(new, _ANNOUNCED_AT_ONCE, None))
                 for job in muted:
                     job.muted = True
@@ -181,8 +205,8 @@ class WritingService:
             remedy="submit again",
         )
 
-    async def _admit(self, caller: Identity) -> None:
-        if objection := await self._owners.objection(caller.name):
+    async def _admit(self, caller: Identity, *, spooled: bool) -> None:
+        if objection := await self._owners.objection(caller.name, spooled=spooled):
             raise Denied(objection.cause, remedy=objection.remedy)
 
     def _check_room(self, owner: str, more: int) -> None:

@@ -54,7 +54,16 @@ class JobResult:
 class SubmitResult:
     """The jobs that `Schedd.submit` queued. Iterating over it is `as_completed()`."""
 
-    def __init__(self, pool: PoolDirectory, cluster: Cluster, owner: str) -> None:
+    def __init__(
+        self,
+        pool: PoolDirectory,
+        cluster: Cluster,
+        owner: str,
+        schedd: str = "",
+        spooled: bool = False,
+    ) -> None:
+        self._schedd = schedd
+        self._spooled = spooled
         self._pool = pool
         self._cluster = cluster.id
         self._size = len(cluster.procs)
@@ -103,13 +112,14 @@ class SubmitResult:
             selection=Selection(ids=[JobRef(cluster=self._cluster)]),
             reason=printable(reason or DEFAULT_REASON),
         )
-        return sum(each.outcome == ActResult.DONE for each in ScheddClient(self._pool).act(request))
+        results = ScheddClient(self._pool, self._schedd).act(request)
+        return sum(each.outcome == ActResult.DONE for each in results)
 
     def _follow(self, deadline: float) -> Iterator[JobResult]:
         tally = Tally(self._size, site_release(self._pool))
         given: set[JobId] = set()
         give_up = max(deadline, time.monotonic() + _LISTING_SECONDS)
-        with closing(Watch(self._pool, [self._cluster])) as watch:
+        with closing(Watch(self._pool, [self._cluster], schedd=self._schedd)) as watch:
             while len(given) < self._size:
                 page = watch.next_page(min(max(give_up - time.monotonic(), 0), _TICK_SECONDS))
                 now = time.monotonic()

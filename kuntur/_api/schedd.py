@@ -19,6 +19,7 @@ from kuntur._api.macros import ItemData
 from kuntur._api.problems import unsupported, warn, wrong_type
 from kuntur._api.result import DEFAULT_REASON, SubmitResult
 from kuntur._api.submit import Submit
+from kuntur._client.retrieval import retrieve
 from kuntur._client.schedd import ScheddClient
 from kuntur._client.ways import listed_schedds
 from kuntur._errors import KunturError
@@ -82,11 +83,11 @@ class Schedd:
 
         `itemdata` or `queue` replaces the description's queue statement. A `count` other than 0
         is the number of jobs for each item. An item is a dict of variables, or a str for `$(Item)`.
+        With `spool`, and always at another host's schedd, the inputs are sent now, and the outputs
+        wait for `retrieve`.
         """
         if not isinstance(description, Submit):
             raise wrong_type("description", "a Submit", description)
-        if spool:
-            raise unsupported("spool=True", "files are read from where they are when a job starts")
         if not isinstance(count, int):
             raise wrong_type("count", "an int", count)
         if count < 0:
@@ -98,14 +99,35 @@ class Schedd:
         if not jobs.jobs:
             warn(jobs.warnings[:-1])
             raise KunturError("this makes no jobs", remedy="check the count and the items")
-        transaction = self._client.begin_submit()
+        transaction = self._client.begin_submit(spool=bool(spool))
         submission = build(jobs, transaction.new_cluster)
         # Before the commit: a warning that is raised must not leave jobs that nobody knows of.
         warn(submission.warnings)
+        transaction.send_files(submission.clusters)
         site_warnings = transaction.commit(submission.clusters)
         cluster = submission.clusters[0]
         warn(KunturError(f"cluster {cluster.id} is queued, but: {each}") for each in site_warnings)
-        return SubmitResult(self._pool, cluster, self._user)
+        return SubmitResult(self._pool, cluster, self._user, self._client.name, transaction.spools)
+
+    def spool(self, result: SubmitResult) -> None:
+        """Check that the jobs' inputs are spooled. Unlike HTCondor's, `submit` has sent them."""
+        if not isinstance(result, SubmitResult):
+            raise wrong_type("result", "a SubmitResult", result)
+        if not result._spooled:
+            cause = f"cluster {result.cluster()} was not submitted for spooling"
+            raise KunturError(cause, remedy="give submit spool=True")
+
+    def retrieve(self, job_spec: JobSpec) -> None:
+        """Fetch spooled jobs' outputs and event logs. Those that have completed leave the queue."""
+        retrieved = retrieve(self._client, selection(job_spec))
+        for job, error in retrieved.failed.items():
+            cause = f"job {job} stays in the queue with its files: {error.cause}"
+            raise KunturError(cause, remedy=error.remedy)
+        if retrieved.unfinished:
+            cause = f"{len(retrieved.unfinished):,} of the jobs have not completed"
+            warn([KunturError(cause, remedy="retrieve them again later")])
+        elif not retrieved.completed:
+            warn([KunturError("no spooled job of yours in the queue matches")])
 
     @overload
     def query(

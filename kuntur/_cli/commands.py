@@ -20,6 +20,7 @@ GROUPS = {
         Command("run", "run.command", "submit jobs and watch them, with or without a pool"),
         Command("submit", "submit", "queue the jobs of a submit file", "condor_submit"),
         Command("wait", "wait", "wait for jobs to finish", "condor_wait"),
+        Command("transfer_data", "transfer_data", "fetch spooled outputs", "condor_transfer_data"),
     ),
     "Look": (
         Command("q", "listing.q", "list the jobs in the queue", "condor_q"),

@@ -19,16 +19,16 @@ _AT_ONCE = 64
 _JOB_COMMAND = re.compile(r"`kuntur (q|why|history|qedit|prio|rm|hold|release|vacate_job)(?=[ `])")
 
 
-def schedd_names(arguments: Arguments) -> list[str]:
-    names = [name.strip() for name in arguments.values("name")]
+def schedd_names(arguments: Arguments, options: tuple[str, ...] = ("name",)) -> list[str]:
+    names = [name.strip() for option in options for name in arguments.values(option)]
     # An unset shell variable must not stand for this host's own schedd.
     if not all(names):
         raise KunturError("the name after -name is empty", remedy="see `kuntur status -schedd`")
     return list(dict.fromkeys(names))
 
 
-def schedd_name(arguments: Arguments) -> str:
-    name, *more = schedd_names(arguments) or [""]
+def schedd_name(arguments: Arguments, options: tuple[str, ...] = ("name",)) -> str:
+    name, *more = schedd_names(arguments, options) or [""]
     if more:
         raise KunturError("-name is given more than once", remedy="name one schedd at a time")
     return name

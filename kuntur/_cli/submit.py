@@ -1,12 +1,13 @@
 import os
+import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 
 from kuntur._cli.advice import asking_collector
 from kuntur._cli.interrupts import Interrupts
-from kuntur._cli.messages import warn
-from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Syntax
+from kuntur._cli.messages import complain, warn
+from kuntur._cli.options import BY_NAME, DIR, NO_DEBUG, SCHEDD, Arguments, Option, Syntax
 from kuntur._cli.submit_file import FILE_OPTIONS, STANDARD_INPUT, named_file, read_submit_file
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory, find_pool
@@ -27,14 +28,15 @@ SYNTAX = Syntax(
         Option("dry|-run", "queue nothing, and write the ads to FILE or -; needs no pool", "FILE"),
         Option("max|jobs", "refuse if there would be more jobs than this", "N"),
         Option("single|-cluster", "refuse if there would be more than one cluster"),
+        Option("sp|ool", "send the inputs now, and keep the outputs for `kuntur transfer_data`"),
+        Option("r|emote", "the same as -name SCHEDD -spool", "SCHEDD"),
+        SCHEDD,
         DIR,
     ],
     ["sweep.sub", "-terse size=10 sweep.sub", "-dry-run - sweep.sub -append request_memory=2GB"],
     {
         **NO_DEBUG,
-        **ONE_POOL,
-        "r|emote": ONE_POOL["pool"],
-        "sp|ool": "leave it out: files are read from where they are when a job starts",
+        **BY_NAME,
         "du|mp": "use -dry-run",
         "d|isable": "make the files before submitting",
         "fac|tory": "set max_idle or max_materialize",
@@ -62,12 +64,14 @@ def main(argv: list[str], prog: str) -> int:
 
 def _submit(pool: PoolDirectory, description: Description, arguments: Arguments) -> None:
     from kuntur._analysis.forecast import Forecast
+    from kuntur._cli.schedds import schedd_name
     from kuntur._client.schedd import ScheddClient
 
-    schedd = ScheddClient(pool)
-    transaction = schedd.begin_submit()
+    schedd = ScheddClient(pool, schedd_name(arguments, ("name", "remote")))
+    transaction = schedd.begin_submit(spool=arguments.has("spool") or arguments.has("remote"))
     submission = _build(description, transaction.new_cluster, arguments)
     clusters = submission.clusters
+    transaction.send_files(clusters)
     # Jobs must not be queued without their ids being printed.
     with Interrupts():
         site_warnings = transaction.commit(clusters)
@@ -81,6 +85,10 @@ def _submit(pool: PoolDirectory, description: Description, arguments: Arguments)
             _print_counts(clusters, "submitted")
         sys.stdout.flush()
     # Workflow tools take the first line of either stream for the job's id.
+    if transaction.spools and clusters:
+        words = [*(["-name", schedd.name] if schedd.name else []), *(str(c.id) for c in clusters)]
+        fetch = pool.command(f"transfer_data {shlex.join(words)}")
+        complain(f"The files are spooled. When the jobs have ended, fetch theirs with `{fetch}`.")
     warn([*submission.warnings, *site_warnings])
     forecast = Forecast(pool, schedd)
     # The jobs are queued, so nothing that goes wrong now may fail the submit.

@@ -36,13 +36,10 @@ class ScheddClient:
         self.name = name
         self.connection = Connection(pool, Service.SCHEDD, ScheddStub, name, patience)
 
-    def begin_submit(self) -> "SubmitTransaction":
-        if not self.connection.is_local:
-            raise KunturError(
-                "jobs cannot be submitted to another host's schedd, which cannot see their files",
-                remedy="log in to a host that `kuntur status -schedd` lists, and submit there",
-            )
-        return SubmitTransaction(self.connection)
+    def begin_submit(self, *, spool: bool = False) -> "SubmitTransaction":
+        """Another host's schedd cannot see the jobs' files, so for it they are always spooled."""
+        is_remote = not self.connection.is_local and bool(self.connection.way.token_file)
+        return SubmitTransaction(self.connection, spools=spool or is_remote)
 
     def query(
         self, selection: Selection, projection: Sequence[str] = (), limit: int = 0
@@ -100,15 +97,24 @@ class ScheddClient:
 class SubmitTransaction:
     """Reserve cluster ids, build the jobs, then commit. Nothing is queued until then."""
 
-    def __init__(self, connection: Connection[ScheddStub]) -> None:
+    def __init__(self, connection: Connection[ScheddStub], *, spools: bool = False) -> None:
+        self.spools = spools
         self._connection = connection
         self._key = os.urandom(16).hex()
 
     def new_cluster(self) -> int:
-        request = NewClusterRequest(submit_key=self._key)
+        request = NewClusterRequest(submit_key=self._key, spool=self.spools)
         return self._connection.call(
             lambda stub, auth: stub.NewCluster(request, metadata=auth)
         ).cluster
+
+    def send_files(self, clusters: Sequence["Cluster"]) -> None:
+        """If they are to be spooled. This comes before `commit`, and may safely be interrupted."""
+        if self.spools:
+            from kuntur._client.spooling import Upload
+
+            for upload in [Upload(cluster, self._key) for cluster in clusters if cluster.procs]:
+                upload.send(self._connection)
 
     def commit(self, clusters: Sequence["Cluster"]) -> list[KunturError]:
         """Queue the jobs, and return the site's warnings about them."""
@@ -121,6 +127,7 @@ class SubmitTransaction:
         if not pages:
             return []
         pages[0].submit_key = self._key
+        pages[0].spool = self.spools
         pages[-1].last = True
         reply = self._connection.call(lambda stub, auth: stub.Submit(iter(pages), metadata=auth))
         return [KunturError(warning) for warning in reply.warnings]

@@ -63,6 +63,8 @@ RULES: dict[str, set[Role]] = {
     "/kuntur.v1.Membership/Revoke": {Role.SUBMIT, Role.ADMIN},
     "/kuntur.v1.Membership/RenewKeys": {Role.ADMIN},
     "/kuntur.v1.Schedd/NewCluster": {Role.SUBMIT},
+    "/kuntur.v1.Schedd/Spool": {Role.SUBMIT},
+    "/kuntur.v1.Schedd/Retrieve": {Role.SUBMIT, Role.ADMIN},
     "/kuntur.v1.Schedd/Submit": {Role.SUBMIT},
     "/kuntur.v1.Schedd/Query": {Role.READ},
     "/kuntur.v1.Schedd/History": {Role.READ},
@@ -81,4 +83,5 @@ ACTIONS = {
     "/kuntur.v1.Membership/RenewKeys": True,
     "/kuntur.v1.Schedd/Act": False,
     "/kuntur.v1.Schedd/Edit": False,
+    "/kuntur.v1.Schedd/Retrieve": False,
 }

@@ -14,6 +14,11 @@ STDOUT = "_condor_stdout"
 STDERR = "_condor_stderr"
 # The root of the inputs that an evicted run left.
 KEPT = "_condor_kept"
+# Those that say which files travel, and where to.
+ATTRIBUTES = (
+    *("Iwd", "Cmd", "In", "Out", "Err", "UserLog", "TransferExecutable", "TransferInput"),
+    *("TransferOutput", "TransferOutputRemaps", "PreserveRelativePaths", "ShouldTransferFiles"),
+)
 
 
 class Plan:

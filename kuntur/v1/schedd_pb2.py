@@ -23,45 +23,56 @@ _sym_db = _symbol_database.Default()
 
 
 from kuntur.v1 import common_pb2 as kuntur_dot_v1_dot_common__pb2
+from kuntur.v1 import execution_pb2 as kuntur_dot_v1_dot_execution__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16kuntur/v1/schedd.proto\x12\tkuntur.v1\x1a\x16kuntur/v1/common.proto\"\'\n\x11NewClusterRequest\x12\x12\n\nsubmit_key\x18\x01 \x01(\t\"\"\n\x0fNewClusterReply\x12\x0f\n\x07\x63luster\x18\x01 \x01(\x03\"|\n\nSubmitPage\x12\x12\n\nsubmit_key\x18\x01 \x01(\t\x12\x0f\n\x07\x63luster\x18\x02 \x01(\x03\x12\x1d\n\x06\x63ommon\x18\x03 \x01(\x0b\x32\r.kuntur.v1.Ad\x12\x1c\n\x05procs\x18\x04 \x03(\x0b\x32\r.kuntur.v1.Ad\x12\x0c\n\x04last\x18\x05 \x01(\x08\"v\n\x0bSubmitReply\x12\x30\n\x08\x63lusters\x18\x01 \x03(\x0b\x32\x1e.kuntur.v1.SubmitReply.Cluster\x12\x10\n\x08warnings\x18\x02 \x03(\t\x1a#\n\x07\x43luster\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0c\n\x04jobs\x18\x02 \x01(\x03\"5\n\x06JobRef\x12\x0f\n\x07\x63luster\x18\x01 \x01(\x03\x12\x11\n\x04proc\x18\x02 \x01(\x03H\x00\x88\x01\x01\x42\x07\n\x05_proc\"O\n\tSelection\x12\x1e\n\x03ids\x18\x01 \x03(\x0b\x32\x11.kuntur.v1.JobRef\x12\x0e\n\x06owners\x18\x02 \x03(\t\x12\x12\n\nconstraint\x18\x03 \x01(\t\"V\n\x08JobQuery\x12\'\n\tselection\x18\x01 \x01(\x0b\x32\x14.kuntur.v1.Selection\x12\x12\n\nprojection\x18\x02 \x03(\t\x12\r\n\x05limit\x18\x03 \x01(\r\"4\n\x0cWatchRequest\x12\x10\n\x08\x63lusters\x18\x01 \x03(\x03\x12\x12\n\nprojection\x18\x02 \x03(\t\"\xfd\x01\n\nActRequest\x12,\n\x06\x61\x63tion\x18\x01 \x01(\x0e\x32\x1c.kuntur.v1.ActRequest.Action\x12\'\n\tselection\x18\x02 \x01(\x0b\x32\x14.kuntur.v1.Selection\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x14\n\x0chold_subcode\x18\x04 \x01(\x05\"r\n\x06\x41\x63tion\x12\x16\n\x12\x41\x43TION_UNSPECIFIED\x10\x00\x12\x08\n\x04HOLD\x10\x01\x12\x0b\n\x07RELEASE\x10\x02\x12\n\n\x06REMOVE\x10\x03\x12\x10\n\x0c\x46ORCE_REMOVE\x10\x04\x12\n\n\x06VACATE\x10\x05\x12\x0f\n\x0bVACATE_FAST\x10\x06\"R\n\x0b\x45\x64itRequest\x12\'\n\tselection\x18\x01 \x01(\x0b\x32\x14.kuntur.v1.Selection\x12\x1a\n\x03set\x18\x02 \x01(\x0b\x32\r.kuntur.v1.Ad\"0\n\x07\x41\x63tPage\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.kuntur.v1.ActResult\"\xba\x01\n\tActResult\x12\x0f\n\x07\x63luster\x18\x01 \x01(\x03\x12\x0c\n\x04proc\x18\x02 \x01(\x03\x12-\n\x07outcome\x18\x03 \x01(\x0e\x32\x1c.kuntur.v1.ActResult.Outcome\"_\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x08\n\x04\x44ONE\x10\x01\x12\x10\n\x0c\x41LREADY_DONE\x10\x02\x12\x10\n\x0cWRONG_STATUS\x10\x03\x12\r\n\tNOT_YOURS\x10\x04\x32\x94\x03\n\x06Schedd\x12\x46\n\nNewCluster\x12\x1c.kuntur.v1.NewClusterRequest\x1a\x1a.kuntur.v1.NewClusterReply\x12\x39\n\x06Submit\x12\x15.kuntur.v1.SubmitPage\x1a\x16.kuntur.v1.SubmitReply(\x01\x12\x31\n\x05Query\x12\x13.kuntur.v1.JobQuery\x1a\x11.kuntur.v1.AdPage0\x01\x12\x33\n\x07History\x12\x13.kuntur.v1.JobQuery\x1a\x11.kuntur.v1.AdPage0\x01\x12\x35\n\x05Watch\x12\x17.kuntur.v1.WatchRequest\x1a\x11.kuntur.v1.AdPage0\x01\x12\x32\n\x03\x41\x63t\x12\x15.kuntur.v1.ActRequest\x1a\x12.kuntur.v1.ActPage0\x01\x12\x34\n\x04\x45\x64it\x12\x16.kuntur.v1.EditRequest\x1a\x12.kuntur.v1.ActPage0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16kuntur/v1/schedd.proto\x12\tkuntur.v1\x1a\x16kuntur/v1/common.proto\x1a\x19kuntur/v1/execution.proto\"6\n\x11NewClusterRequest\x12\x12\n\nsubmit_key\x18\x01 \x01(\t\x12\r\n\x05spool\x18\x02 \x01(\x08\"\"\n\x0fNewClusterReply\x12\x0f\n\x07\x63luster\x18\x01 \x01(\x03\"\xb8\x01\n\tSpoolPage\x12\x12\n\nsubmit_key\x18\x01 \x01(\t\x12\x0f\n\x07\x63luster\x18\x02 \x01(\x03\x12#\n\x05\x66iles\x18\x03 \x01(\x0b\x32\x14.kuntur.v1.FileBatch\x12+\n\x07\x61liases\x18\x04 \x03(\x0b\x32\x1a.kuntur.v1.SpoolPage.Alias\x12\x0c\n\x04last\x18\x05 \x01(\x08\x1a&\n\x05\x41lias\x12\x0c\n\x04path\x18\x01 \x01(\x0c\x12\x0f\n\x07same_as\x18\x02 \x01(\x0c\"\x0c\n\nSpoolReply\":\n\x0fRetrieveRequest\x12\'\n\tselection\x18\x01 \x01(\x0b\x32\x14.kuntur.v1.Selection\"_\n\x0cRetrievePage\x12\x1a\n\x03job\x18\x01 \x01(\x0b\x32\r.kuntur.v1.Ad\x12#\n\x05\x66iles\x18\x02 \x01(\x0b\x32\x14.kuntur.v1.FileBatch\x12\x0e\n\x06log_of\x18\x03 \x01(\x03\"\x8b\x01\n\nSubmitPage\x12\x12\n\nsubmit_key\x18\x01 \x01(\t\x12\x0f\n\x07\x63luster\x18\x02 \x01(\x03\x12\x1d\n\x06\x63ommon\x18\x03 \x01(\x0b\x32\r.kuntur.v1.Ad\x12\x1c\n\x05procs\x18\x04 \x03(\x0b\x32\r.kuntur.v1.Ad\x12\x0c\n\x04last\x18\x05 \x01(\x08\x12\r\n\x05spool\x18\x06 \x01(\x08\"v\n\x0bSubmitReply\x12\x30\n\x08\x63lusters\x18\x01 \x03(\x0b\x32\x1e.kuntur.v1.SubmitReply.Cluster\x12\x10\n\x08warnings\x18\x02 \x03(\t\x1a#\n\x07\x43luster\x12\n\n\x02id\x18\x01 \x01(\x03\x12\x0c\n\x04jobs\x18\x02 \x01(\x03\"5\n\x06JobRef\x12\x0f\n\x07\x63luster\x18\x01 \x01(\x03\x12\x11\n\x04proc\x18\x02 \x01(\x03H\x00\x88\x01\x01\x42\x07\n\x05_proc\"O\n\tSelection\x12\x1e\n\x03ids\x18\x01 \x03(\x0b\x32\x11.kuntur.v1.JobRef\x12\x0e\n\x06owners\x18\x02 \x03(\t\x12\x12\n\nconstraint\x18\x03 \x01(\t\"V\n\x08JobQuery\x12\'\n\tselection\x18\x01 \x01(\x0b\x32\x14.kuntur.v1.Selection\x12\x12\n\nprojection\x18\x02 \x03(\t\x12\r\n\x05limit\x18\x03 \x01(\r\"4\n\x0cWatchRequest\x12\x10\n\x08\x63lusters\x18\x01 \x03(\x03\x12\x12\n\nprojection\x18\x02 \x03(\t\"\xfd\x01\n\nActRequest\x12,\n\x06\x61\x63tion\x18\x01 \x01(\x0e\x32\x1c.kuntur.v1.ActRequest.Action\x12\'\n\tselection\x18\x02 \x01(\x0b\x32\x14.kuntur.v1.Selection\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x14\n\x0chold_subcode\x18\x04 \x01(\x05\"r\n\x06\x41\x63tion\x12\x16\n\x12\x41\x43TION_UNSPECIFIED\x10\x00\x12\x08\n\x04HOLD\x10\x01\x12\x0b\n\x07RELEASE\x10\x02\x12\n\n\x06REMOVE\x10\x03\x12\x10\n\x0c\x46ORCE_REMOVE\x10\x04\x12\n\n\x06VACATE\x10\x05\x12\x0f\n\x0bVACATE_FAST\x10\x06\"R\n\x0b\x45\x64itRequest\x12\'\n\tselection\x18\x01 \x01(\x0b\x32\x14.kuntur.v1.Selection\x12\x1a\n\x03set\x18\x02 \x01(\x0b\x32\r.kuntur.v1.Ad\"0\n\x07\x41\x63tPage\x12%\n\x07results\x18\x01 \x03(\x0b\x32\x14.kuntur.v1.ActResult\"\xba\x01\n\tActResult\x12\x0f\n\x07\x63luster\x18\x01 \x01(\x03\x12\x0c\n\x04proc\x18\x02 \x01(\x03\x12-\n\x07outcome\x18\x03 \x01(\x0e\x32\x1c.kuntur.v1.ActResult.Outcome\"_\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x08\n\x04\x44ONE\x10\x01\x12\x10\n\x0c\x41LREADY_DONE\x10\x02\x12\x10\n\x0cWRONG_STATUS\x10\x03\x12\r\n\tNOT_YOURS\x10\x04\x32\x8f\x04\n\x06Schedd\x12\x46\n\nNewCluster\x12\x1c.kuntur.v1.NewClusterRequest\x1a\x1a.kuntur.v1.NewClusterReply\x12\x36\n\x05Spool\x12\x14.kuntur.v1.SpoolPage\x1a\x15.kuntur.v1.SpoolReply(\x01\x12\x41\n\x08Retrieve\x12\x1a.kuntur.v1.RetrieveRequest\x1a\x17.kuntur.v1.RetrievePage0\x01\x12\x39\n\x06Submit\x12\x15.kuntur.v1.SubmitPage\x1a\x16.kuntur.v1.SubmitReply(\x01\x12\x31\n\x05Query\x12\x13.kuntur.v1.JobQuery\x1a\x11.kuntur.v1.AdPage0\x01\x12\x33\n\x07History\x12\x13.kuntur.v1.JobQuery\x1a\x11.kuntur.v1.AdPage0\x01\x12\x35\n\x05Watch\x12\x17.kuntur.v1.WatchRequest\x1a\x11.kuntur.v1.AdPage0\x01\x12\x32\n\x03\x41\x63t\x12\x15.kuntur.v1.ActRequest\x1a\x12.kuntur.v1.ActPage0\x01\x12\x34\n\x04\x45\x64it\x12\x16.kuntur.v1.EditRequest\x1a\x12.kuntur.v1.ActPage0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'kuntur.v1.schedd_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_NEWCLUSTERREQUEST']._serialized_start=61
-  _globals['_NEWCLUSTERREQUEST']._serialized_end=100
-  _globals['_NEWCLUSTERREPLY']._serialized_start=102
-  _globals['_NEWCLUSTERREPLY']._serialized_end=136
-  _globals['_SUBMITPAGE']._serialized_start=138
-  _globals['_SUBMITPAGE']._serialized_end=262
-  _globals['_SUBMITREPLY']._serialized_start=264
-  _globals['_SUBMITREPLY']._serialized_end=382
-  _globals['_SUBMITREPLY_CLUSTER']._serialized_start=347
-  _globals['_SUBMITREPLY_CLUSTER']._serialized_end=382
-  _globals['_JOBREF']._serialized_start=384
-  _globals['_JOBREF']._serialized_end=437
-  _globals['_SELECTION']._serialized_start=439
-  _globals['_SELECTION']._serialized_end=518
-  _globals['_JOBQUERY']._serialized_start=520
-  _globals['_JOBQUERY']._serialized_end=606
-  _globals['_WATCHREQUEST']._serialized_start=608
-  _globals['_WATCHREQUEST']._serialized_end=660
-  _globals['_ACTREQUEST']._serialized_start=663
-  _globals['_ACTREQUEST']._serialized_end=916
-  _globals['_ACTREQUEST_ACTION']._serialized_start=802
-  _globals['_ACTREQUEST_ACTION']._serialized_end=916
-  _globals['_EDITREQUEST']._serialized_start=918
-  _globals['_EDITREQUEST']._serialized_end=1000
-  _globals['_ACTPAGE']._serialized_start=1002
-  _globals['_ACTPAGE']._serialized_end=1050
-  _globals['_ACTRESULT']._serialized_start=1053
-  _globals['_ACTRESULT']._serialized_end=1239
-  _globals['_ACTRESULT_OUTCOME']._serialized_start=1144
-  _globals['_ACTRESULT_OUTCOME']._serialized_end=1239
-  _globals['_SCHEDD']._serialized_start=1242
-  _globals['_SCHEDD']._serialized_end=1646
+  _globals['_NEWCLUSTERREQUEST']._serialized_start=88
+  _globals['_NEWCLUSTERREQUEST']._serialized_end=142
+  _globals['_NEWCLUSTERREPLY']._serialized_start=144
+  _globals['_NEWCLUSTERREPLY']._serialized_end=178
+  _globals['_SPOOLPAGE']._serialized_start=181
+  _globals['_SPOOLPAGE']._serialized_end=365
+  _globals['_SPOOLPAGE_ALIAS']._serialized_start=327
+  _globals['_SPOOLPAGE_ALIAS']._serialized_end=365
+  _globals['_SPOOLREPLY']._serialized_start=367
+  _globals['_SPOOLREPLY']._serialized_end=379
+  _globals['_RETRIEVEREQUEST']._serialized_start=381
+  _globals['_RETRIEVEREQUEST']._serialized_end=439
+  _globals['_RETRIEVEPAGE']._serialized_start=441
+  _globals['_RETRIEVEPAGE']._serialized_end=536
+  _globals['_SUBMITPAGE']._serialized_start=539
+  _globals['_SUBMITPAGE']._serialized_end=678
+  _globals['_SUBMITREPLY']._serialized_start=680
+  _globals['_SUBMITREPLY']._serialized_end=798
+  _globals['_SUBMITREPLY_CLUSTER']._serialized_start=763
+  _globals['_SUBMITREPLY_CLUSTER']._serialized_end=798
+  _globals['_JOBREF']._serialized_start=800
+  _globals['_JOBREF']._serialized_end=853
+  _globals['_SELECTION']._serialized_start=855
+  _globals['_SELECTION']._serialized_end=934
+  _globals['_JOBQUERY']._serialized_start=936
+  _globals['_JOBQUERY']._serialized_end=1022
+  _globals['_WATCHREQUEST']._serialized_start=1024
+  _globals['_WATCHREQUEST']._serialized_end=1076
+  _globals['_ACTREQUEST']._serialized_start=1079
+  _globals['_ACTREQUEST']._serialized_end=1332
+  _globals['_ACTREQUEST_ACTION']._serialized_start=1218
+  _globals['_ACTREQUEST_ACTION']._serialized_end=1332
+  _globals['_EDITREQUEST']._serialized_start=1334
+  _globals['_EDITREQUEST']._serialized_end=1416
+  _globals['_ACTPAGE']._serialized_start=1418
+  _globals['_ACTPAGE']._serialized_end=1466
+  _globals['_ACTRESULT']._serialized_start=1469
+  _globals['_ACTRESULT']._serialized_end=1655
+  _globals['_ACTRESULT_OUTCOME']._serialized_start=1560
+  _globals['_ACTRESULT_OUTCOME']._serialized_end=1655
+  _globals['_SCHEDD']._serialized_start=1658
+  _globals['_SCHEDD']._serialized_end=2185
 # @@protoc_insertion_point(module_scope)

@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from kuntur.v1 import common_pb2 as _common_pb2
+from kuntur.v1 import execution_pb2 as _execution_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -25,16 +26,20 @@ class NewClusterRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SUBMIT_KEY_FIELD_NUMBER: _builtins.int
+    SPOOL_FIELD_NUMBER: _builtins.int
     submit_key: _builtins.str
     """Chosen at random by the client, once for each submit."""
+    spool: _builtins.bool
+    """Its files will be spooled, so its owner needs no account on the schedd's host."""
     def __init__(
         self,
         *,
         submit_key: _builtins.str = ...,
+        spool: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["submit_key", b"submit_key"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["spool", b"spool", "submit_key", b"submit_key"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -60,6 +65,136 @@ class NewClusterReply(_message.Message):
 Global___NewClusterReply: _TypeAlias = NewClusterReply  # noqa: Y015
 
 @_typing.final
+class SpoolPage(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class Alias(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        PATH_FIELD_NUMBER: _builtins.int
+        SAME_AS_FIELD_NUMBER: _builtins.int
+        path: _builtins.bytes
+        same_as: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            path: _builtins.bytes = ...,
+            same_as: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["path", b"path", "same_as", b"same_as"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    SUBMIT_KEY_FIELD_NUMBER: _builtins.int
+    CLUSTER_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    ALIASES_FIELD_NUMBER: _builtins.int
+    LAST_FIELD_NUMBER: _builtins.int
+    submit_key: _builtins.str
+    """In the first page only."""
+    cluster: _builtins.int
+    last: _builtins.bool
+    """A final page, with nothing else, tells a whole upload from one that was cut off."""
+    @_builtins.property
+    def files(self) -> _execution_pb2.FileBatch:
+        """Each root is an input's path on the submitter's host, as the jobs' ads give it."""
+
+    @_builtins.property
+    def aliases(self) -> _containers.RepeatedCompositeFieldContainer[Global___SpoolPage.Alias]:
+        """Inputs that were sent under another path."""
+
+    def __init__(
+        self,
+        *,
+        submit_key: _builtins.str = ...,
+        cluster: _builtins.int = ...,
+        files: _execution_pb2.FileBatch | None = ...,
+        aliases: _abc.Iterable[Global___SpoolPage.Alias] | None = ...,
+        last: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["files", b"files"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["aliases", b"aliases", "cluster", b"cluster", "files", b"files", "last", b"last", "submit_key", b"submit_key"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SpoolPage: _TypeAlias = SpoolPage  # noqa: Y015
+
+@_typing.final
+class SpoolReply(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SpoolReply: _TypeAlias = SpoolReply  # noqa: Y015
+
+@_typing.final
+class RetrieveRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SELECTION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def selection(self) -> Global___Selection:
+        """Jobs that are not spooled are passed over."""
+
+    def __init__(
+        self,
+        *,
+        selection: Global___Selection | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["selection", b"selection"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["selection", b"selection"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RetrieveRequest: _TypeAlias = RetrieveRequest  # noqa: Y015
+
+@_typing.final
+class RetrievePage(_message.Message):
+    """Each job comes in a page of its own, followed by its outputs. The event logs come last."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    LOG_OF_FIELD_NUMBER: _builtins.int
+    log_of: _builtins.int
+    """Unless 0, the files are this cluster's events, and each root is a UserLog."""
+    @_builtins.property
+    def job(self) -> _common_pb2.Ad:
+        """Its id, owner and status, and the attributes that say where its files go."""
+
+    @_builtins.property
+    def files(self) -> _execution_pb2.FileBatch:
+        """Named as a startd names them."""
+
+    def __init__(
+        self,
+        *,
+        job: _common_pb2.Ad | None = ...,
+        files: _execution_pb2.FileBatch | None = ...,
+        log_of: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "job", b"job"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "job", b"job", "log_of", b"log_of"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RetrievePage: _TypeAlias = RetrievePage  # noqa: Y015
+
+@_typing.final
 class SubmitPage(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -68,11 +203,14 @@ class SubmitPage(_message.Message):
     COMMON_FIELD_NUMBER: _builtins.int
     PROCS_FIELD_NUMBER: _builtins.int
     LAST_FIELD_NUMBER: _builtins.int
+    SPOOL_FIELD_NUMBER: _builtins.int
     submit_key: _builtins.str
     """In the first page only."""
     cluster: _builtins.int
     last: _builtins.bool
     """Marks the last page, so that a client that dies midway queues nothing."""
+    spool: _builtins.bool
+    """In the first page only. Each cluster's inputs have been sent by Spool."""
     @_builtins.property
     def common(self) -> _common_pb2.Ad:
         """The attributes that the cluster's jobs share. In its first page only."""
@@ -89,10 +227,11 @@ class SubmitPage(_message.Message):
         common: _common_pb2.Ad | None = ...,
         procs: _abc.Iterable[_common_pb2.Ad] | None = ...,
         last: _builtins.bool = ...,
+        spool: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["common", b"common"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cluster", b"cluster", "common", b"common", "last", b"last", "procs", b"procs", "submit_key", b"submit_key"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cluster", b"cluster", "common", b"common", "last", b"last", "procs", b"procs", "spool", b"spool", "submit_key", b"submit_key"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -41,6 +41,16 @@ class ScheddStub:
                 request_serializer=kuntur_dot_v1_dot_schedd__pb2.NewClusterRequest.SerializeToString,
                 response_deserializer=kuntur_dot_v1_dot_schedd__pb2.NewClusterReply.FromString,
                 _registered_method=True)
+        self.Spool = channel.stream_unary(
+                '/kuntur.v1.Schedd/Spool',
+                request_serializer=kuntur_dot_v1_dot_schedd__pb2.SpoolPage.SerializeToString,
+                response_deserializer=kuntur_dot_v1_dot_schedd__pb2.SpoolReply.FromString,
+                _registered_method=True)
+        self.Retrieve = channel.unary_stream(
+                '/kuntur.v1.Schedd/Retrieve',
+                request_serializer=kuntur_dot_v1_dot_schedd__pb2.RetrieveRequest.SerializeToString,
+                response_deserializer=kuntur_dot_v1_dot_schedd__pb2.RetrievePage.FromString,
+                _registered_method=True)
         self.Submit = channel.stream_unary(
                 '/kuntur.v1.Schedd/Submit',
                 request_serializer=kuntur_dot_v1_dot_schedd__pb2.SubmitPage.SerializeToString,
@@ -79,6 +89,21 @@ class ScheddServicer:
 
     def NewCluster(self, request, context):
         """Reserves a cluster id for a day, so that the client can expand $(Cluster).
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Spool(self, request_iterator, context):
+        """Stores the inputs of a reserved cluster, in place of any sent before. It comes before Submit.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Retrieve(self, request, context):
+        """Sends what spooled jobs have left, and changes nothing. A completed job leaves the queue once
+        the client has set its StageOutFinish.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -134,6 +159,16 @@ def add_ScheddServicer_to_server(servicer, server):
                     servicer.NewCluster,
                     request_deserializer=kuntur_dot_v1_dot_schedd__pb2.NewClusterRequest.FromString,
                     response_serializer=kuntur_dot_v1_dot_schedd__pb2.NewClusterReply.SerializeToString,
+            ),
+            'Spool': grpc.stream_unary_rpc_method_handler(
+                    servicer.Spool,
+                    request_deserializer=kuntur_dot_v1_dot_schedd__pb2.SpoolPage.FromString,
+                    response_serializer=kuntur_dot_v1_dot_schedd__pb2.SpoolReply.SerializeToString,
+            ),
+            'Retrieve': grpc.unary_stream_rpc_method_handler(
+                    servicer.Retrieve,
+                    request_deserializer=kuntur_dot_v1_dot_schedd__pb2.RetrieveRequest.FromString,
+                    response_serializer=kuntur_dot_v1_dot_schedd__pb2.RetrievePage.SerializeToString,
             ),
             'Submit': grpc.stream_unary_rpc_method_handler(
                     servicer.Submit,
@@ -194,6 +229,60 @@ class Schedd:
             '/kuntur.v1.Schedd/NewCluster',
             kuntur_dot_v1_dot_schedd__pb2.NewClusterRequest.SerializeToString,
             kuntur_dot_v1_dot_schedd__pb2.NewClusterReply.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Spool(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/kuntur.v1.Schedd/Spool',
+            kuntur_dot_v1_dot_schedd__pb2.SpoolPage.SerializeToString,
+            kuntur_dot_v1_dot_schedd__pb2.SpoolReply.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Retrieve(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/kuntur.v1.Schedd/Retrieve',
+            kuntur_dot_v1_dot_schedd__pb2.RetrieveRequest.SerializeToString,
+            kuntur_dot_v1_dot_schedd__pb2.RetrievePage.FromString,
             options,
             channel_credentials,
             insecure,

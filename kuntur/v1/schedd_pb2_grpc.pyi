@@ -36,6 +36,12 @@ class ScheddStub:
     def __new__(cls, channel: _aio.Channel) -> ScheddAsyncStub: ...
     NewCluster: _grpc.UnaryUnaryMultiCallable[_schedd_pb2.NewClusterRequest, _schedd_pb2.NewClusterReply]
     """Reserves a cluster id for a day, so that the client can expand $(Cluster)."""
+    Spool: _grpc.StreamUnaryMultiCallable[_schedd_pb2.SpoolPage, _schedd_pb2.SpoolReply]
+    """Stores the inputs of a reserved cluster, in place of any sent before. It comes before Submit."""
+    Retrieve: _grpc.UnaryStreamMultiCallable[_schedd_pb2.RetrieveRequest, _schedd_pb2.RetrievePage]
+    """Sends what spooled jobs have left, and changes nothing. A completed job leaves the queue once
+    the client has set its StageOutFinish.
+    """
     Submit: _grpc.StreamUnaryMultiCallable[_schedd_pb2.SubmitPage, _schedd_pb2.SubmitReply]
     """Queues all the jobs or none. Sent again with the same key, it queues nothing more and gives
     the same reply.
@@ -59,6 +65,12 @@ class ScheddAsyncStub(ScheddStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     NewCluster: _aio.UnaryUnaryMultiCallable[_schedd_pb2.NewClusterRequest, _schedd_pb2.NewClusterReply]  # type: ignore[assignment]
     """Reserves a cluster id for a day, so that the client can expand $(Cluster)."""
+    Spool: _aio.StreamUnaryMultiCallable[_schedd_pb2.SpoolPage, _schedd_pb2.SpoolReply]  # type: ignore[assignment]
+    """Stores the inputs of a reserved cluster, in place of any sent before. It comes before Submit."""
+    Retrieve: _aio.UnaryStreamMultiCallable[_schedd_pb2.RetrieveRequest, _schedd_pb2.RetrievePage]  # type: ignore[assignment]
+    """Sends what spooled jobs have left, and changes nothing. A completed job leaves the queue once
+    the client has set its StageOutFinish.
+    """
     Submit: _aio.StreamUnaryMultiCallable[_schedd_pb2.SubmitPage, _schedd_pb2.SubmitReply]  # type: ignore[assignment]
     """Queues all the jobs or none. Sent again with the same key, it queues nothing more and gives
     the same reply.
@@ -85,6 +97,24 @@ class ScheddServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_schedd_pb2.NewClusterReply, _abc.Awaitable[_schedd_pb2.NewClusterReply]]:
         """Reserves a cluster id for a day, so that the client can expand $(Cluster)."""
+
+    @_abc_1.abstractmethod
+    def Spool(
+        self,
+        request_iterator: _MaybeAsyncIterator[_schedd_pb2.SpoolPage],
+        context: _ServicerContext,
+    ) -> _typing.Union[_schedd_pb2.SpoolReply, _abc.Awaitable[_schedd_pb2.SpoolReply]]:
+        """Stores the inputs of a reserved cluster, in place of any sent before. It comes before Submit."""
+
+    @_abc_1.abstractmethod
+    def Retrieve(
+        self,
+        request: _schedd_pb2.RetrieveRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_schedd_pb2.RetrievePage], _abc.AsyncIterator[_schedd_pb2.RetrievePage]]:
+        """Sends what spooled jobs have left, and changes nothing. A completed job leaves the queue once
+        the client has set its StageOutFinish.
+        """
 
     @_abc_1.abstractmethod
     def Submit(

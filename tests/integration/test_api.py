@@ -73,7 +73,7 @@ def test_the_count_and_the_items_come_from_the_call_or_the_description(schedd, a
 @pytest.mark.parametrize(
     ("keys", "arguments", "words"),
     [
-        ({}, {"spool": True}, "spool=True is not supported"),
+        ({"should_transfer_files": "NO"}, {"spool": True}, "cannot be spooled"),
         ({}, {"itemdata": []}, "makes no jobs"),
         ({}, {"itemdata": [{"a": 1}, {"b": 1}]}, "itemdata:2: this item has no a"),
         ({}, {"itemdata": itertools.repeat("a")}, "may queue 9 jobs"),

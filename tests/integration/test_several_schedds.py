@@ -109,14 +109,14 @@ def test_why_explains_a_job_elsewhere_and_its_remedy_names_the_schedd(hosts):
     assert "`kuntur qedit -name east 1.0 request_memory 4096`" in answer
 
 
-def test_the_api_reaches_a_located_schedd_and_submits_to_none_elsewhere(hosts, monkeypatch):
+def test_the_api_reaches_a_located_schedd(hosts, monkeypatch):
     monkeypatch.setenv("CONDOR_CONFIG", str(hosts.laptop.directory.config_file))
     collector = Collector(Collector().locate(DaemonType.Collector))
     west = Schedd(collector.locate(DaemonType.Schedd, "west"))
     assert west.query("ProcId == 0")[0]["GlobalJobId"].startswith("west#")
     assert west.act(JobAction.Release, "1.0")["TotalJobAds"] == 1
-    with pytest.raises(HTCondorException, match="cannot see their files"):
-        west.submit(Submit({"executable": "/bin/true"}))
+    with pytest.raises(HTCondorException, match="cannot be spooled"):
+        west.submit(Submit({"executable": "/bin/true", "should_transfer_files": "NO"}))
 
 
 def test_versions_are_listed_for_every_host(hosts):

@@ -1,14 +1,16 @@
 import os
+import shlex
 import time
 from contextlib import ExitStack, suppress
 
 from kuntur._cli.interrupts import Interrupts
 from kuntur._cli.messages import complain, counted, warn
-from kuntur._cli.options import DIR, Syntax, usage_error
+from kuntur._cli.options import DIR, SCHEDD, Syntax, usage_error
 from kuntur._cli.run.jobs import Jobs
 from kuntur._cli.run.progress import progress
 from kuntur._cli.run.sizing import Sizing
 from kuntur._cli.run.summary import failures, summary
+from kuntur._cli.schedds import schedd_name
 from kuntur._cli.submit_file import FILE_OPTIONS, named_file, read_submit_file
 from kuntur._client.connection import NoPool
 from kuntur._client.schedd import ScheddClient
@@ -17,6 +19,7 @@ from kuntur._errors import KunturError
 from kuntur._job.states import JobStatus
 from kuntur._pool.directory import PoolDirectory, find_pool
 from kuntur._pool.locks import running_pid
+from kuntur._pool.membership import Kind
 from kuntur._rpc import user_environment
 from kuntur._submit.description import Description
 from kuntur._submit.jobs import build
@@ -28,7 +31,7 @@ SYNTAX = Syntax(
     "status is 1 if any job fails, is held or is removed. Ctrl-C removes the jobs.\n\n"
     "If no pool is running and there is no --dir, a private pool is started for these jobs alone. "
     "Each KEY=VALUE is set before the file is read.",
-    [*FILE_OPTIONS, DIR],
+    [*FILE_OPTIONS, SCHEDD, DIR],
     ["sweep.sub", "sweep.sub samples=1000"],
     dashes="--",
 )
@@ -41,8 +44,10 @@ def main(argv: list[str], prog: str) -> int:
     if named_file(arguments) is None:
         raise usage_error("name a submit file", prog)
     pool = find_pool(arguments.value("dir"), os.environ)
-    is_private = running_pid(pool, "master") is None
-    if is_private and arguments.has("dir"):
+    name, membership = schedd_name(arguments), pool.membership()
+    has_no_daemons = membership is not None and membership.kind is Kind.USER
+    is_private = not has_no_daemons and running_pid(pool, "master") is None
+    if is_private and (arguments.has("dir") or name):
         raise NoPool(pool)
     description = read_submit_file(arguments, pool.read_config(os.environ, "SUBMIT"))
     if not description.jobs:
@@ -52,7 +57,7 @@ def main(argv: list[str], prog: str) -> int:
         if is_private:
             with interrupts.allowed():
                 pool = _start_private_pool(stack)
-        return _run(pool, description, interrupts, is_private=is_private)
+        return _run(pool, ScheddClient(pool, name), description, interrupts, is_private=is_private)
 
 
 def _start_private_pool(stack: ExitStack) -> PoolDirectory:
@@ -65,13 +70,19 @@ def _start_private_pool(stack: ExitStack) -> PoolDirectory:
 
 
 def _run(
-    pool: PoolDirectory, description: Description, interrupts: Interrupts, *, is_private: bool
+    pool: PoolDirectory,
+    schedd: ScheddClient,
+    description: Description,
+    interrupts: Interrupts,
+    *,
+    is_private: bool,
 ) -> int:
-    transaction = ScheddClient(pool).begin_submit()
     with interrupts.allowed():
+        transaction = schedd.begin_submit()
         submission = build(description, transaction.new_cluster)
+        transaction.send_files(submission.clusters)
     warn(submission.warnings)
-    jobs = Jobs(pool, [cluster.id for cluster in submission.clusters], is_private=is_private)
+    jobs = Jobs(pool, schedd, [each.id for each in submission.clusters], is_private=is_private)
     tally = Tally(description.jobs, site_release(pool))
     sizing = Sizing(submission.clusters)
     started = time.time()
@@ -90,15 +101,30 @@ def _run(
                 complain(f"The jobs are still queued; see `{_command(jobs, 'wait')}`.")
         else:
             _abandon(jobs, interrupts)
+        if is_queued and transaction.spools:
+            with suppress(OSError):
+                complain(f"Fetch any that completed with `{_command(jobs, 'transfer_data')}`.")
         with interrupts.allowed(), suppress(OSError):
             for line in failures(tally, started):
                 print(printable(line))
         raise
     with interrupts.allowed():
+        is_fetched = not transaction.spools or _fetch(jobs)
         for line in summary(tally, sizing, started, time.time()):
             print(printable(line))
         _settle_leftovers(jobs, tally)
-    return 1 if tally.failures else 0
+    return 0 if is_fetched and not tally.failures else 1
+
+
+def _fetch(jobs: Jobs) -> bool:
+    try:
+        problems = list(jobs.fetch().values())
+    except KunturError as error:
+        problems = [error]
+    if problems:
+        complain(f"Not all outputs were fetched: {problems[0]}")
+        complain(f"They are kept; fetch them with `{_command(jobs, 'transfer_data')}`.")
+    return not problems
 
 
 def _abandon(jobs: Jobs, interrupts: Interrupts) -> None:
@@ -140,4 +166,6 @@ def _numbers(jobs: Jobs, separator: str) -> str:
 
 
 def _command(jobs: Jobs, name: str) -> str:
+    if jobs.schedd.name:
+        name += f" -name {shlex.quote(jobs.schedd.name)}"
     return jobs.pool.command(f"{name} {_numbers(jobs, ' ')}")

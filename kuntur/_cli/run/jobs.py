@@ -18,7 +18,7 @@ from kuntur._client.schedd import ScheddClient
 from kuntur._client.tally import RELEASE_SECONDS, Failure, State, Tally
 from kuntur._client.watching import Watch
 from kuntur._errors import KunturError
-from kuntur._job.states import JobStatus
+from kuntur._job.states import JobId, JobStatus
 from kuntur._pool.directory import PoolDirectory
 from kuntur._submit.program import Universe
 from kuntur.classad._ad import Ad
@@ -32,17 +32,24 @@ _MOST_ANALYSES = 20
 
 
 class Jobs:
-    def __init__(self, pool: PoolDirectory, clusters: Sequence[int], *, is_private: bool) -> None:
+    def __init__(
+        self,
+        pool: PoolDirectory,
+        schedd: ScheddClient,
+        clusters: Sequence[int],
+        *,
+        is_private: bool,
+    ) -> None:
         self.pool = pool
         self.clusters = clusters
         self.is_private = is_private
-        self._schedd = ScheddClient(pool)
+        self.schedd = schedd
         self._said: set[str] = set()
 
     def follow(self, tally: Tally, sizing: Sizing, progress: Progress) -> None:
         """Return when every job has succeeded or failed, or none can move."""
         names = [*tally.attributes, *sizing.attributes, *summary.ATTRIBUTES]
-        watch = Watch(self.pool, self.clusters, names)
+        watch = Watch(self.pool, self.clusters, names, self.schedd.name)
         pause = _FIRST_LOOK_SECONDS
         next_look = time.monotonic() + pause
         while tally.ended < tally.total:
@@ -67,11 +74,17 @@ class Jobs:
                 next_look = time.monotonic() + pause
             progress.show(tally)
 
+    def fetch(self) -> dict[JobId, KunturError]:
+        """Bring back what was spooled, and say which jobs' files could not be written."""
+        from kuntur._client.retrieval import retrieve
+
+        return retrieve(self.schedd, self._those("")).failed
+
     def remove(self, reason: str) -> int:
         """Remove those that have not completed, and say how many that was."""
         unfinished = self._those(f"JobStatus != {JobStatus.COMPLETED}")
         request = ActRequest(action=ActRequest.REMOVE, selection=unfinished, reason=reason)
-        return sum(result.outcome == ActResult.DONE for result in self._schedd.act(request))
+        return sum(result.outcome == ActResult.DONE for result in self.schedd.act(request))
 
     def wait_until_gone(self, seconds: float = math.inf) -> bool:
         """A removed job that asked to stay in the queue has gone once no machine has it."""
@@ -80,7 +93,7 @@ class Jobs:
             " && (RemoteHost =!= undefined || !(LeaveJobInQueue ?: false))"
         )
         deadline = time.monotonic() + seconds
-        while list(self._schedd.query(leaving, ["JobStatus"], limit=1)):
+        while list(self.schedd.query(leaving, ["JobStatus"], limit=1)):
             if time.monotonic() > deadline:
                 return False
             time.sleep(0.05)
@@ -104,7 +117,7 @@ class Jobs:
     def _blocked(self) -> Iterator[tuple[list[Ad], Obstacle]]:
         idle = self._those(f"JobStatus == {JobStatus.IDLE} && JobUniverse == {Universe.VANILLA}")
         collector = CollectorClient(self.pool)
-        jobs, machines = fetch_scene(self._schedd, collector, idle, summary.ATTRIBUTES)
+        jobs, machines = fetch_scene(self.schedd, collector, idle, summary.ATTRIBUTES)
         groups = grouped(jobs, lambda job: tuple(shape(job, machines).items()))
         for group in groups[: None if self.is_private else _MOST_ANALYSES]:
             with suppress(TooCostly):
