@@ -48,5 +48,5 @@ def add_settings(pool: PoolDirectory, config: Config, wanted: Mapping[str, str])
 
     if lines := [f"{knob} = {value}\n" for knob, value in wanted.items() if not is_settled(knob)]:
         path.parent.mkdir(0o700, exist_ok=True)
-        # The blank line ends any continuation that was left open.
-        replace_file(path, os.fsencode("".join([old.rstrip("\n"), "\n\n", *lines])))
+        # The blank line ends any open continuation. The users of a shared pool must read the file.
+        replace_file(path, os.fsencode("".join([old.rstrip("\n"), "\n\n", *lines])), 0o644)
