@@ -43,9 +43,9 @@ class Invitation(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Invitation":
-        """The words, or the whole line. A mail or a terminal may have broken it into several."""
-        words = [word.strip("'\"\\") for word in text.split()]
-        if "join" in words[:4]:
+        """The words, or the whole line. A mail or a terminal may have broken or quoted it."""
+        words = [bare for word in text.split() if (bare := word.strip("'\"\\`>"))]
+        if "join" in words:
             del words[: words.index("join") + 1]
         if len(words) < 2:
             remedy = "run `kuntur invite` on the central manager, and paste the line that it prints"

@@ -4,11 +4,9 @@ import os
 import shutil
 import time
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import grpc
-from grpc_health.v1.health_pb2 import HealthCheckRequest
-from grpc_health.v1.health_pb2_grpc import HealthStub
 
 from kuntur._client.connection import Metadata
 from kuntur._client.membership import Invitation, ask_to_join, call_once_reached
@@ -21,11 +19,13 @@ from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.membership import Kind, Membership
 from kuntur._pool.papers import store_papers
 from kuntur._pool.setup import claimed, record_membership, write_config
+from kuntur._pool.sharing import check_may_be_opened
 from kuntur._rpc.identity import Service
 from kuntur._rpc.problems import Denied
 from kuntur._rpc.streams import greeting
 from kuntur._users import user_name
-from kuntur.v1.membership_pb2 import Grant, JoinRequest
+from kuntur.v1.membership_pb2 import Grant, JoinRequest, RenewRequest
+from kuntur.v1.membership_pb2_grpc import MembershipStub
 
 _KINDS = {
     Grant.EXECUTE: Kind.EXECUTE,
@@ -51,17 +51,19 @@ def join_pool(
     environ: Mapping[str, str],
 ) -> Joined:
     """A member in good standing stays the member that it is, so a script can repeat this."""
+    check_may_be_opened(pool)
     with claimed(pool):
         before = pool.membership()
         if pool.keys.exists() and (before is None or before.kind is Kind.MANAGER):
             raise KunturError(
                 f"{pool.path} holds a pool of its own", remedy="name a new folder with --dir"
             )
+        belongs = before is not None and _still_belongs(pool, before, invitation)
         # Faulty settings must show before the name is taken.
         write_config(pool, before, extra_config, environ)
-        if before and _still_belongs(pool, before, invitation):
+        if before and belongs:
             record_membership(pool, before := before._replace(collector=invitation.address))
-            return Joined(before, [])
+            return Joined(before, _name_is_kept(before, name))
         config = pool.read_config(environ, "STARTD")
         tls_key = certificates.private_pem(certificates.new_tls_key())
         request = JoinRequest(
@@ -98,20 +100,28 @@ def _still_belongs(pool: PoolDirectory, membership: Membership, invitation: Invi
     if membership.kind is Kind.USER:
         return False  # They have come for a new year's tokens, and no name stands in the way.
     try:
-        call_once_reached(
-            invitation._replace(token=token),
-            _check_token,
-            patience=0,
-        )
+        call_once_reached(invitation._replace(token=token), _check_grant, patience=0)
     except KunturError as error:
         # With the manager away, the daemons start, and wait for it.
         return not isinstance(error, Denied)
     return True
 
 
-def _check_token(channel: grpc.Channel, auth: Metadata) -> None:
-    health: Any = HealthStub(channel)
-    health.Check(HealthCheckRequest(), timeout=_CHECK_SECONDS, metadata=auth)
+def _check_grant(channel: grpc.Channel, auth: Metadata) -> None:
+    """Any call tests the token. This one also fails if a restored manager has no record of it."""
+    key = certificates.private_pem(certificates.new_tls_key())
+    request = RenewRequest(public_key=certificates.public_pem(key))
+    MembershipStub(channel).Renew(request, timeout=_CHECK_SECONDS, metadata=auth)
+
+
+def _name_is_kept(membership: Membership, wanted: str | None) -> list[KunturError]:
+    if not wanted or membership.name in (
+        wanted.lower(),
+        f"{wanted}.{membership.only_user}".lower(),
+    ):
+        return []
+    remedy = f"to rename it, have `kuntur token revoke {membership.name}` run, and join again"
+    return [KunturError(f"this node keeps its name, {membership.name}", remedy=remedy)]
 
 
 def _skew(theirs: float) -> list[KunturError]:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric import ed25519
@@ -59,7 +60,12 @@ def sign_own_tokens(keys: Path) -> None:
 def local_key(pool: PoolDirectory) -> bytes:
     """It signs the tokens of local users, which only this folder's own daemons accept."""
     if not (path := pool.keys / "local.key").exists():
-        replace_file(path, _new_signing_key())
+        # In an earlier release's folder, the collector and the schedd both come here at once.
+        draft = path.with_name(f".local.{os.urandom(8).hex()}")
+        replace_file(draft, _new_signing_key())
+        with suppress(FileExistsError):
+            os.link(draft, path)
+        draft.unlink()
     return path.read_bytes()
 
 

@@ -22,8 +22,9 @@ def store_papers(pool: PoolDirectory, papers: Papers, tls_key: bytes = b"") -> N
 
 
 def store_tokens(pool: PoolDirectory, tokens: Mapping[str, str]) -> None:
-    for name, token in sorted(tokens.items(), key=lambda each: each[0].endswith("-collector")):
+    """The holder's own token for the collector comes last, as it says that all are renewed."""
+    for name in sorted(tokens, key=lambda n: n.endswith("-collector") and "reader" not in n):
         if not (parts := re.fullmatch(r"([a-z]+)-to-([a-z]+)", name)):
             raise KunturError(f"the collector sent a token named {name!r}")
         path = pool.token_file(parts[1], parts[2])
-        replace_file(path, token.encode(), 0o644 if path.parent == pool.public else 0o600)
+        replace_file(path, tokens[name].encode(), 0o644 if path.parent == pool.public else 0o600)

@@ -15,15 +15,12 @@ from kuntur._pool.directory import PoolDirectory, site_config
 from kuntur._pool.keys import create_keys, local_key
 from kuntur._pool.locks import already_running, running_pid
 from kuntur._pool.membership import Kind, Membership
+from kuntur._pool.sharing import OUR_NAMES, check_may_be_opened, share
 from kuntur._text import read_text
 
 _MARKER = "Kuntur pool, format {}\n"
 # An earlier Kuntur would take a shared pool for a personal one, and run its jobs as root.
 _PERSONAL, _SHARED = _MARKER.format(1), _MARKER.format(2)
-_OUR_NAMES = (
-    *("bin", "condor_config", "execute", "keys", "log", "master.pid"),
-    *("membership.json", "public", "run", "spool"),
-)
 
 _HEADER = """\
 # Written by `kuntur up`, which replaces it each time. Settings that should last
@@ -46,6 +43,8 @@ def prepare_pool(
     shared: bool = False,
 ) -> list[KunturError]:
     """Check the settings, make whatever is missing, and return warnings. Sharing is for good."""
+    if shared:
+        check_may_be_opened(pool)
     with claimed(pool):
         membership = pool.membership()
         if shared and membership and membership.kind is not Kind.MANAGER:
@@ -65,7 +64,7 @@ def prepare_pool(
             raise KunturError(f"{pool.path} has no keys", remedy="run its `kuntur join` again")
         local_key(pool)
         if membership:
-            _share(pool)
+            warnings += share(pool)
     return warnings
 
 
@@ -97,20 +96,9 @@ def record_membership(pool: PoolDirectory, membership: Membership) -> None:
     replace_file(pool.membership_file, json.dumps(membership._asdict()).encode(), 0o644)
 
 
-def _share(pool: PoolDirectory) -> None:
-    """Root's pool lets every user reach its doors and settings, whatever root's umask is."""
-    pool.public.mkdir(mode=0o700, exist_ok=True)
-    replace_file(pool.public / "ca.pem", (pool.keys / "ca.pem").read_bytes(), 0o644)
-    if pool.is_open_to_all():
-        pool.bin.mkdir(exist_ok=True)
-        for folder in (pool.path, pool.run, pool.public, pool.bin, pool.path / "config.d"):
-            folder.chmod(0o755)
-        pool.config_file.chmod(0o644)
-
-
 def _claim_folder(pool: PoolDirectory) -> None:
     if not pool.exists():
-        if taken := [name for name in _OUR_NAMES if os.path.lexists(pool.path / name)]:
+        if taken := [name for name in OUR_NAMES if os.path.lexists(pool.path / name)]:
             raise KunturError(
                 f"{pool.path} is not a Kuntur pool, and one would overwrite its {taken[0]}",
                 remedy="name a new or empty folder with --dir",

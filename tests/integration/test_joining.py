@@ -9,12 +9,12 @@ import pytest
 from kuntur._client.membership import Invitation
 from kuntur._pool import certificates
 from kuntur._pool.directory import PoolDirectory
+from kuntur._pool.joining import join_pool
 from kuntur._pool.keys import create_keys
 from kuntur._rpc.identity import Identity, Role, Service
 from kuntur._rpc.tokens import Signer
 from tests.integration.pools import wait_for
 from tests.integration.shared import NO_JOBS, shared_pool
-
 
 pytestmark = pytest.mark.real
 
@@ -112,6 +112,23 @@ def test_a_certificate_that_is_out_of_date_shows_the_clock(manager):
     finally:
         (keys / "collector.pem").write_bytes(certificate)
     assert "has expired, by this machine's clock" in said
+
+
+def test_a_node_that_a_restored_manager_does_not_know_joins_again(manager):
+    node, invitation = manager.host("latecomer"), Invitation.parse(manager.invite())
+
+    def join(name):
+        return join_pool(node.directory, invitation, name, None, {})
+
+    join("latecomer")
+    assert [each.cause for each in join("other").warnings] == [
+        "this node keeps its name, latecomer"
+    ]
+    token = node.directory.token_file("startd", "collector")
+    identity = Identity("lost", frozenset({Role.READ, Role.EXECUTE}), "unrecorded")
+    signer = Signer((manager.directory.keys / "signing.key").read_bytes())
+    token.write_text(signer.token(identity, Service.COLLECTOR, time.time() + 600))
+    assert join("returned").membership.name == "returned"
 
 
 def test_keys_renew_with_no_stop_and_then_the_old_ones_are_refused(manager):
