@@ -204,6 +204,9 @@ class Attached(Conversation[Report, Notice]):
         if not self._greeted:
             notice.greeting.CopyFrom(greeting())
             self._greeted = True
+        elif self._board.trust:
+            # Either clock may be set meanwhile, and a ticket lasts only seconds.
+            notice.greeting.time = time.time()
         if (trust := self._board.trust) and trust is not self._trust:
             self._trust = trust
             notice.trust.signing_keys.extend(trust.signing_keys)

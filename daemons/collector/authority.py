@@ -10,7 +10,7 @@ import structlog
 
 from kuntur._config.knobs import CollectorSettings
 from kuntur._daemon.life import Daemon
-from kuntur._daemon.waiting import is_set_within, off_loop
+from kuntur._daemon.waiting import is_set_within, off_loop, to_the_end
 from kuntur._errors import KunturError
 from kuntur._files import replace_file
 from kuntur._pool import certificates, keys
@@ -166,14 +166,14 @@ class Authority:
         return papers
 
     async def _commit(self, grants: list[Grant]) -> None:
-        """It is seen through, even if its caller has gone."""
+        """It is seen through, under the lock, even if its caller has gone."""
 
         async def commit() -> None:
             await off_loop(self._store.save, grants, self._old_keys, now := time.time())
             self._roll.record(grants, now)
             self._announce(await off_loop(self._write_trust))
 
-        await asyncio.shield(commit())
+        await to_the_end(commit())
 
     def _take_up_key(self) -> None:
         """Bring all else in line with signing.key, which finishes a renewal that was cut off."""

@@ -6,6 +6,8 @@ from kuntur._daemon.database import Database
 from kuntur.v1.membership_pb2 import Grant
 
 FORMAT = 1
+# A revocation outlasts its grant by this long, for the sake of a schedd whose clock is slow.
+SKEW_SECONDS = 2 * 86400
 
 _FIELDS = [
     *("id", "kind", "is_invitation", "name", "only_user"),
@@ -41,5 +43,7 @@ class GrantStore:
         with self._database.transaction() as db:
             db.executemany("INSERT OR REPLACE INTO grants VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
             db.executemany("INSERT OR REPLACE INTO old_keys VALUES (?, ?)", old_keys.items())
-            db.execute("DELETE FROM grants WHERE expires <= ?", [now])
+            db.execute(
+                "DELETE FROM grants WHERE expires + (revoked > 0) * ? <= ?", [SKEW_SECONDS, now]
+            )
             db.execute("DELETE FROM old_keys WHERE retires <= ?", [now])

@@ -12,6 +12,7 @@ from kuntur._rpc.identity import Identity, Role, Service
 from kuntur._rpc.problems import Denied
 from kuntur._rpc.tokens import Signer
 from kuntur._text import excerpt
+from kuntur.daemons.collector.grants import SKEW_SECONDS
 from kuntur.v1.membership_pb2 import Grant, InviteRequest, JoinRequest
 
 _DAY = 86400
@@ -48,7 +49,7 @@ class Roll:
 
     def record(self, grants: list[Grant], now: float) -> None:
         self._grants |= {grant.id: grant for grant in grants}
-        self._grants = {key: each for key, each in self._grants.items() if each.expires > now}
+        self._grants = {key: each for key, each in self._grants.items() if not _is_past(each, now)}
 
     def revoked(self) -> list[str]:
         return sorted(grant.id for grant in self._grants.values() if grant.revoked)
@@ -134,6 +135,12 @@ class Roll:
         # What a user has let in goes with them.
         if any(grant.kind not in _NODES and grant.name == which for grant in found):
             found += [g for g in self._grants.values() if _is_of(g, which) and g not in found]
+        # An admin's open invitations would otherwise be their way back in.
+        if any(grant.kind == Grant.ADMIN and grant.name == which for grant in found):
+            live = self.visible_to(caller, now)
+            found += [
+                g for g in live if g.is_invitation and g.invited_by == which and g not in found
+            ]
         revoked = [copy(grant) for grant in found]
         for grant in revoked:
             grant.revoked = grant.revoked or int(now)
@@ -172,6 +179,10 @@ def tokens_for(grant: Grant, signer: Signer) -> Iterator[tuple[str, str]]:
         for service, roles in services.items():
             identity = Identity(name, frozenset(roles), grant.id, grant.only_user)
             yield f"{holder}-to-{service}", signer.token(identity, service, grant.expires)
+
+
+def _is_past(grant: Grant, now: float) -> bool:
+    return grant.expires + (SKEW_SECONDS if grant.revoked else 0) <= now
 
 
 def _is_of(grant: Grant, user: str) -> bool:

@@ -203,8 +203,8 @@ class _Stream(Conversation[Notice, Report]):
             check_greeting(message.greeting)
             self.greeted = True
             log.info("attached to the collector")
-            if self._link.is_remote and message.greeting.time:
-                self._link.clock_offset = message.greeting.time - time.time()
+        if self._link.is_remote and message.greeting.time:
+            self._link.clock_offset = message.greeting.time - time.time()
         if message.HasField("trust"):
             self._link.on_trust(message.trust)
             self._link.renewal.hear(message.trust)

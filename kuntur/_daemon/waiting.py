@@ -1,7 +1,7 @@
 """Waiting on the event loop, for a thread or for an event."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar, TypeVarTuple
 
@@ -11,7 +11,12 @@ Result = TypeVar("Result")
 
 async def off_loop(work: Callable[[*Args], Result], *args: *Args) -> Result:
     """Like asyncio.to_thread, but when cancelled it waits for the work, so nothing races it."""
-    future = asyncio.get_running_loop().run_in_executor(None, work, *args)
+    return await to_the_end(asyncio.get_running_loop().run_in_executor(None, work, *args))
+
+
+async def to_the_end(work: Awaitable[Result]) -> Result:
+    """A cancellation is passed on only once the work is done."""
+    future = asyncio.ensure_future(work)
     try:
         return await asyncio.shield(future)
     except asyncio.CancelledError:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
-from kuntur._daemon.waiting import off_loop
+from kuntur._daemon.waiting import off_loop, to_the_end
 from kuntur._transfer.files import UserFiles
 
 Args = TypeVarTuple("Args")
@@ -29,8 +29,4 @@ async def on_own_thread(work: Callable[[*Args], Result], *args: *Args) -> Result
     thread = ThreadPoolExecutor(1)
     future = asyncio.wrap_future(thread.submit(work, *args))
     thread.shutdown(wait=False)
-    try:
-        return await asyncio.shield(future)
-    except asyncio.CancelledError:
-        await asyncio.gather(future, return_exceptions=True)
-        raise
+    return await to_the_end(future)

@@ -1,5 +1,9 @@
+import time
+from unittest.mock import Mock
+
 import pytest
 
+from kuntur._daemon.collector_link import _Stream
 from kuntur._errors import KunturError
 from kuntur._rpc.feed import AdKey, Feed, apply_change
 from kuntur._rpc.identity import Identity, Role
@@ -11,7 +15,7 @@ from kuntur.daemons.collector.attached import Attached, Switchboard
 from kuntur.daemons.collector.clock import AwakeClock
 from kuntur.daemons.collector.listing import Listing
 from kuntur.v1.collector_pb2 import AdChange, Attachment, Mail, Match, MatchOutcome, Report
-from kuntur.v1.common_pb2 import Greeting
+from kuntur.v1.common_pb2 import Greeting, Trust
 
 SLOT = AdKey("machine", "slot1@node")
 
@@ -137,3 +141,15 @@ def test_another_protocol_is_refused_with_both_versions():
 def test_an_execute_node_keeps_to_its_slots(overreach):
     with pytest.raises(Denied):
         overreach(Board())
+
+
+def test_a_joined_daemon_follows_the_managers_clock_when_either_is_set(monkeypatch):
+    board, link = Board(), Mock(published={}, is_remote=True)
+    board.trust = Trust()
+    theirs, ours = Peer(board, "schedd/queue", Role.DAEMON).stream, _Stream(link)
+    for lead in (3600, 0):
+        monkeypatch.setattr(time, "time", lambda lead=lead: 1000 + lead)
+        notice = theirs.compose()
+        monkeypatch.setattr(time, "time", lambda: 1000)
+        ours.receive(notice)
+        assert link.clock_offset == lead

@@ -1,17 +1,24 @@
 """Who may invite and join as what, and what a node that has joined may then say."""
 
+import asyncio
+from types import SimpleNamespace
+from unittest.mock import Mock
+
 import pytest
 
 from kuntur._errors import KunturError
+from kuntur._pool.directory import PoolDirectory
+from kuntur._pool.keys import create_keys, stored_trust
 from kuntur._rpc.ads import to_wire
 from kuntur._rpc.identity import Identity, Role
 from kuntur._rpc.problems import Denied
 from kuntur.classad._ad import Ad
+from kuntur.daemons.collector.authority import Authority
 from kuntur.daemons.collector.grants import GrantStore
 from kuntur.daemons.collector.rights import Rights
 from kuntur.daemons.collector.roll import Roll
 from kuntur.v1.collector_pb2 import AdChange, Attachment, Instruction, Mail, MatchOutcome
-from kuntur.v1.membership_pb2 import Grant, InviteRequest, JoinRequest
+from kuntur.v1.membership_pb2 import Grant, InviteRequest, JoinRequest, RevokeRequest
 from tests.daemons.ads import job_ad
 
 ROOT = Identity("root", frozenset({Role.ADMIN}))
@@ -90,6 +97,44 @@ def test_a_user_sees_and_revokes_only_their_own():
     desk.revoke(theirs.id, ADA)
     with pytest.raises(Denied):
         desk.join(theirs)
+
+
+def test_an_admins_open_invitations_go_with_them_but_not_the_nodes_that_joined():
+    desk = Desk()
+    desk.join(desk.invite(kind=Grant.ADMIN, user="eve"))
+    eve = ROOT._replace(name="eve")
+    spare, node = desk.invite(eve, Grant.ADMIN, "alias"), desk.join(desk.invite(eve), "hers")
+    roots = desk.invite()
+    desk.revoke("eve")
+    assert {spare.id, node.id, roots.id} & set(desk.roll.revoked()) == {spare.id}
+
+
+def test_a_revocation_is_kept_while_a_slow_clock_would_take_the_token(tmp_path):
+    desk, store = Desk(), GrantStore(tmp_path / "db")
+    node = desk.join(desk.invite(), until=2000)
+    revoked = desk.roll.revoke(ROOT, "node", desk.now)
+    for late, kept in ((2 * 86400 - 1, [node.id]), (2 * 86400, [])):
+        desk.roll.record(revoked, node.expires + late)
+        store.save(revoked, {}, node.expires + late)
+        assert desk.roll.revoked() == list(store.load()[0]) == kept
+
+
+def test_a_revocation_whose_caller_has_gone_is_done_before_the_next_change(tmp_path):
+    create_keys(pool := PoolDirectory(tmp_path))
+    pool.public.mkdir()
+    daemon, server = SimpleNamespace(pool=pool, name="manager"), Mock()
+    authority = Authority(daemon, server, "", lambda trust: None)
+    rpcs, call = server.add.call_args.args[1], SimpleNamespace(caller=ROOT)
+
+    async def revoke_and_hang_up():
+        reply = await rpcs["Invite"](InviteRequest(kind=Grant.EXECUTE, seconds=60), call)
+        revoking = asyncio.create_task(rpcs["Revoke"](RevokeRequest(which=reply.grant.id), call))
+        await asyncio.sleep(0)
+        revoking.cancel()
+        async with authority._changing:
+            assert stored_trust(pool).revoked == [reply.grant.id]
+
+    asyncio.run(revoke_and_hang_up())
 
 
 def test_grants_and_old_keys_are_stored_until_they_expire(tmp_path):
