@@ -41,9 +41,13 @@ class Journal:
         self._waiting.append(callback)
         self._due.set()
 
-    async def committed(self) -> None:
-        """Raise if the disk will not take the commit. It is still made as soon as it can be."""
+    async def committed(self, *, patiently: bool = False) -> None:
+        """If the disk will not take the commit, raise or else wait. It is made when it can be."""
         done = asyncio.Event()
+        if patiently:
+            self.after_commit(done.set)
+            await done.wait()
+            return
         if self._trouble is None:
             self._callers.add(done)
             self.after_commit(done.set)
@@ -58,9 +62,9 @@ class Journal:
                 "asked for may still take effect then",
             )
 
-    async def logged(self, owner: str | None) -> None:
+    async def logged(self, owner: str | None, *, patiently: bool = False) -> None:
         """Wait for the commit, and for the owner's events, or everyone's, to be in their logs."""
-        await self.committed()
+        await self.committed(patiently=patiently)
         if isinstance(self._logs, OwnersLogs):
             await self._logs.written(owner)
 

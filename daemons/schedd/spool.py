@@ -125,7 +125,7 @@ class Spool:
         left, self._left = self._left, []
         if stale or left:
             # A crash must not bring back a job without its files, nor a last event its folder.
-            await self._journal.logged(LOG_OWNER)
+            await self._journal.logged(LOG_OWNER, patiently=True)
         for cluster in stale:
             self._forget(cluster)
             await off_loop(_remove, self.folder(cluster).path)

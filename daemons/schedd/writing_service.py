@@ -194,9 +194,11 @@ class WritingService:
                     async for job in in_turns(jobs):
                         self._lifecycle.submit(job, time.time())
                     log.info("submitted", cluster=cluster.id, jobs=len(jobs), owner=cluster.owner)
-        await self._journal.logged(intake.owner)
-        async for job in in_turns(muted):
-            self._queue.announce(job)
+        try:
+            await self._journal.logged(intake.owner)
+        finally:
+            async for job in in_turns(muted):
+                self._queue.announce(job)
         # The same answer, whether this call queued the jobs or an earlier try did.
         if queued := await queued_under(self._store, *ours):
             return queued

@@ -6,7 +6,7 @@ from contextlib import suppress
 import grpc
 
 from kuntur._rpc.channels import Credentials, async_channel
-from kuntur._rpc.problems import from_status
+from kuntur._rpc.problems import Unreachable, from_status
 from kuntur._transfer.packing import Packer
 from kuntur._transfer.threads import close_files, on_files
 from kuntur._transfer.unpacking import Unpacker
@@ -47,6 +47,9 @@ class FileChannel:
                 await call.done_writing()
             await call
         except grpc.aio.AioRpcError as failure:
+            if failure.code() == grpc.StatusCode.UNAUTHENTICATED:
+                # The pool's keys may be changing. That must not cost a finished job its output.
+                raise Unreachable(failure.details() or "") from None
             raise from_status(failure, "schedd") from None
         finally:
             call.cancel()

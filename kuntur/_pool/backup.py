@@ -153,7 +153,7 @@ def _fill(draft: Path, pool: PoolDirectory, sources: _Sources) -> Backup:
     jobs = _detach(draft / _QUEUE, pool) if (draft / _QUEUE).exists() else None
     if sources.is_relocated:
         (draft / "config.d").mkdir(mode=0o700, exist_ok=True)
-        replace_file(draft / "config.d/zz-backup.conf", _OWN_SPOOL)
+        replace_file(draft / "config.d/zz-backup.conf", _OWN_SPOOL, 0o644)
     for folder in (*filter(Path.is_dir, draft.iterdir()), draft):
         with opened_folder(folder) as descriptor:
             os.fsync(descriptor)

@@ -31,7 +31,8 @@ class Allowances:
             calls = self._of_users
             is_full = calls[name] >= ALL_USERS
         else:
-            calls = self._of_users
+            # What reads through a user's own nodes counts as that user.
+            calls, name = self._of_users, caller.only_user or name
             is_full = calls[name] >= PER_USER or calls.total() >= ALL_USERS
         if is_full:
             cause = f"the {self._daemon} is busy, and has {calls[name]} calls of {name} open"

@@ -107,7 +107,9 @@ def test_daemons_are_in_their_leaf_and_a_job_beside_it(pool, jobs):
     assert {name: folder.parent for name, folder in cgroups_of(job.pid).items()} == {
         name: leaf.parent / "jobs" for name, leaf in leaves.items()
     }
-    assert oom_score(job.pid) == 800
+    # It asked for 128 of the 448 MB, and so comes after backfill even when it has them all.
+    request = 1000 * (128 << 20) // ((448 << 20) + psutil.swap_memory().total)
+    assert oom_score(job.pid) == min(800, 1000 - request)
     assert {oom_score(pid) for pid in daemons(pool)} == {oom_score(os.getpid())}
     machine = pool.machine()
     assert machine.string("Enforcement") == ("cgroup-v1" if "memory" in leaves else "cgroup-v2")

@@ -48,7 +48,8 @@ def test_a_node_joins_with_one_line_and_is_put_out_with_another(manager):
     node.run("up", "--detach")
     assert wait_for(lambda: manager.lists("node"))[0].evaluate("Start") is False
 
-    assert " execute " in manager.run("token", "list").stdout
+    listing = manager.run("token", "list").stdout
+    assert " execute " in listing and "\n\n" not in listing
     manager.run("token", "revoke", "node")
     manager.await_absence("node")
     said = refusal(node, "status")

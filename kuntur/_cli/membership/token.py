@@ -64,4 +64,4 @@ def main(argv: list[str], prog: str) -> int:
 
 def _show(grants: list[Grant]) -> None:
     ordered = sorted(grants, key=lambda grant: (_kind(grant), grant.name, grant.issued))
-    print(*table(_COLUMNS, ordered, gap="  "), sep="\n")
+    print(*table(_COLUMNS, ordered, gap="  "), sep="", end="")
