@@ -1,6 +1,9 @@
 """Who may invite and join as what, and what a node that has joined may then say."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -200,3 +203,18 @@ def test_a_node_of_one_user_matches_no_others_job_whatever_it_says():
     slot = advertise(pilot, "startd/node", "machine", "slot1@node", Requirements="false || true")
     accepts = [slot.is_true("Requirements", job_ad(Owner=f'"{each}"')) for each in ("ada", "bob")]
     assert accepts == [True, False]
+
+
+def test_what_the_first_shared_pools_stored_still_opens(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "db")) as db:
+        db.executescript(
+            (Path(__file__).parents[2] / "data/stored/grants-format-1.sql").read_text()
+        )
+    grants, old_keys = GrantStore(tmp_path / "db").load()
+    assert (grants["a1"].is_invitation, grants["a1"].only_user) == (True, "ada")
+    assert (grants["b2"].kind, grants["b2"].name) == (Grant.SUBMIT, "login")
+    assert (Roll(grants).revoked(), old_keys) == (["b2"], {b"an old key": 5000})
+
+    stored = '{"kind": "execute", "name": "n.ada", "collector": "cm:9618", "only_user": "ada"}'
+    (tmp_path / "membership.json").write_text(stored)
+    assert PoolDirectory(tmp_path).membership() == ("execute", "n.ada", "cm:9618", "ada")
