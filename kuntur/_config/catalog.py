@@ -1,7 +1,6 @@
 """Every name that Kuntur gives a meaning to: the knobs, and the built-in macros."""
 
 import os
-import pwd
 from collections.abc import Callable
 from dataclasses import Field, dataclass, fields, is_dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from kuntur import _machine
 from kuntur._config import knobs
 from kuntur._config.families import NegotiatorListSettings, StartdListSettings
 from kuntur._config.kinds import SUBSYSTEMS, Folder, knob, knob_name
+from kuntur._users import name_of
 from kuntur._version import HTCONDOR_VERSION
 
 
@@ -100,7 +100,4 @@ def built_ins(
 
 
 def _username() -> str:
-    try:
-        return pwd.getpwuid(os.getuid()).pw_name
-    except KeyError:  # common in containers
-        return str(os.getuid())
+    return name_of(os.getuid()) or str(os.getuid())

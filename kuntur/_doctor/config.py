@@ -1,10 +1,10 @@
-import pwd
 from collections.abc import Iterator
 from functools import partial
 
 from kuntur._config.settings import check_all
 from kuntur._doctor.findings import Finding, advice, described, ok, problem
 from kuntur._doctor.patient import Patient
+from kuntur._users import name_of
 
 
 def settings(patient: Patient) -> Iterator[Finding]:
@@ -14,10 +14,7 @@ def settings(patient: Patient) -> Iterator[Finding]:
         yield ok(f"you are a user of root's shared pool in {pool.path}; {as_root}")
         return
     if patient.other_owner is not None:
-        try:
-            owner = pwd.getpwuid(patient.other_owner).pw_name
-        except KeyError:
-            owner = f"'#{patient.other_owner}'"
+        owner = name_of(patient.other_owner) or f"'#{patient.other_owner}'"
         yield problem(
             f"{pool.path} is {owner}'s, so only the machine is checked",
             f"run `sudo -u {owner} {pool.command('doctor')}`",

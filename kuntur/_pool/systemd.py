@@ -4,7 +4,6 @@
 """
 
 import os
-import pwd
 import re
 import socket
 import subprocess
@@ -20,6 +19,7 @@ from kuntur._config.values import fill
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory
 from kuntur._text import printable
+from kuntur._users import name_of
 
 _ANSWER_SECONDS = 10
 _LIMIT_FILES = ("memory.max", "memory.high", "memory.limit_in_bytes", "cpu.max", "cpu.cfs_quota_us")
@@ -134,7 +134,4 @@ def _limited(hierarchy: Hierarchy) -> Folder | None:
 
 
 def _user() -> str:
-    try:
-        return pwd.getpwuid(os.geteuid()).pw_name
-    except KeyError:
-        return str(os.geteuid())
+    return name_of(os.geteuid()) or str(os.geteuid())
