@@ -175,6 +175,12 @@ def _figures(outcome: Outcome, alone: Outcome) -> dict[str, str]:
         (job.ended - job.began) / (same.ended - same.began) - 1
         for job, same in zip(outcome.jobs, alone.jobs, strict=True)
     ]
+    # The time that the same work takes can drift on a shared host. This does not.
+    waits = [
+        (usage[-1][0] - usage[0][0]) / usage[-1][1] - 1
+        for job in outcome.jobs
+        for usage in job.usages
+    ]
     return {
         "Used by jobs": f"{by_jobs:.1%}",
         "Used by BOINC's tasks": f"{by_tasks:.1%}",
@@ -183,6 +189,8 @@ def _figures(outcome: Outcome, alone: Outcome) -> dict[str, str]:
         "BOINC's work that was kept": f"{outcome.kept_seconds / capacity:.1%}",
         "Job's start, median": f"{median(delays):.2f} s",
         "Job's start, worst": f"{max(delays):.2f} s",
+        "Job's wait for its core, median": f"{median(waits):.1%}",
+        "Job's wait for its core, worst": f"{max(waits):.1%}",
         "Job's run time, median": f"{median(slowdowns):+.1%}",
         "Job's run time, worst": f"{max(slowdowns):+.1%}",
     }
