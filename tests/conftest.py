@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from kuntur._pool.directory import SITE_FOLDER, PoolDirectory
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -11,6 +13,12 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    """Commands fall back on the machine's shared pool, and no variable can hide it."""
+    if os.path.exists(PoolDirectory(SITE_FOLDER).membership_file):
+        pytest.exit(f"the tests could reach the pool in {SITE_FOLDER}; run them on another machine")
 
 
 @pytest.fixture(autouse=True)
