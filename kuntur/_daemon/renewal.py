@@ -9,12 +9,10 @@ import structlog
 from kuntur._daemon.waiting import is_set_within, off_loop
 from kuntur._errors import KunturError
 from kuntur._files import replace_file
-from kuntur._pool import certificates
 from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.papers import store_papers
 from kuntur._rpc.channels import Credentials, async_channel
 from kuntur._rpc.identity import Service
-from kuntur._rpc.tokens import Verifier
 from kuntur.v1.common_pb2 import Trust
 from kuntur.v1.membership_pb2 import RenewRequest
 from kuntur.v1.membership_pb2_grpc import MembershipStub
@@ -51,6 +49,9 @@ class Renewal:
             await is_set_within(self._due, wait)
 
     async def _catch_up(self, collector: str) -> None:
+        # Not at the top, since a personal pool's startd has no other use for cryptography.
+        from kuntur._pool import certificates
+
         pool, trust = self._pool, self._trust
         assert trust
         # So that a revocation outlasts a restart while the collector is away.
@@ -69,6 +70,9 @@ class Renewal:
         log.info("this node's tokens have been renewed")
 
     def _is_due(self, trust: Trust) -> bool:
+        from kuntur._pool import certificates
+        from kuntur._rpc.tokens import Verifier
+
         if not Verifier(*trust.signing_keys[:1]).has_signed(self._credentials.text):
             return True
         return self._listens and certificates.is_half_spent(
