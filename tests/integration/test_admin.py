@@ -6,6 +6,8 @@ from tests.cli.running import kuntur
 from tests.integration.pools import wait_for, write_script
 from tests.integration.startds import joined, lost, slots
 
+pytestmark = pytest.mark.real
+
 CENTRAL = "DAEMON_LIST = MASTER COLLECTOR"
 
 

@@ -17,6 +17,8 @@ from tests.integration.backfilled import (
 from tests.integration.confined import gated_jobs
 from tests.integration.pools import wait_for
 
+pytestmark = pytest.mark.real
+
 KEY = "5ecre7key"
 # It leaves a child, and answers each request with the bytes of the file beside it.
 ANSWERING = """\
@@ -114,13 +116,11 @@ def test_a_client_that_talks_nonsense(reports, answer, words):
     reports(words, ANSWERING, answer)
 
 
-@pytest.mark.real
 def test_it_never_runs_as_root_nor_writes_where_its_user_cannot(reports, top):
     os.symlink(top / "roots-file", reports.folder / "stdoutdae.txt")
     reports("cannot write .*Permission denied")
     assert not (top / "roots-file").exists()
 
 
-@pytest.mark.real
 def test_a_folder_of_roots_is_refused(reports, top):
     reports("would run as root", BOINC_InitialDir=top)

@@ -20,6 +20,8 @@ from kuntur.daemons.schedd.store import Store
 from tests.integration.pools import KUNTUR, Pool, clean_environment, running_pool, wait_for
 from tests.integration.test_faults import events, runs, start_waiter
 
+pytestmark = pytest.mark.real
+
 
 def rows(path, query):
     with closing(sqlite3.connect(path)) as db, db:
@@ -242,7 +244,6 @@ def test_a_write_that_fails_leaves_nothing(stopped, copy):
     assert (done.returncode, os.listdir(copy.parent)) == (1, [])
 
 
-@pytest.mark.real
 def test_a_disk_that_fills_at_any_point_is_left_empty(stopped, copy):
     outcomes = set()
     for kilobytes in range(4, 260, 4):
@@ -261,7 +262,6 @@ def test_a_disk_that_fills_at_any_point_is_left_empty(stopped, copy):
     assert outcomes >= {"whole", "No space left on device", "database or disk is full"}
 
 
-@pytest.mark.real
 def test_other_users_files_keep_their_owners(stopped, copy):
     job = put(stopped.path / "spool/job/input").parent
     (job / "link").symlink_to(stopped.directory.keys / "signing.key")

@@ -11,6 +11,8 @@ import pytest
 from kuntur._pool.stop import stop_pool
 from tests.integration.pools import Pool, running_pool
 
+pytestmark = pytest.mark.real
+
 DATABASES = {"schedd": "queue.sqlite", "negotiator": "accounting.sqlite"}
 BAD_ROWS = {
     "schedd": "UPDATE jobs SET ad = substr(ad, 2)",

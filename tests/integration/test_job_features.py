@@ -8,6 +8,8 @@ import pytest
 from kuntur._processes import is_alive
 from tests.integration.pools import running_pool, wait_for, write_script
 
+pytestmark = pytest.mark.real
+
 
 @pytest.fixture(scope="module")
 def pool(tmp_path_factory):

@@ -12,6 +12,8 @@ from tests.integration.pools import running_pool
 GREEDY = """
 import os, re, sys, time
 
+pytestmark = pytest.mark.real
+
 needed = int(sys.argv[1])
 with open(os.environ["_CONDOR_MACHINE_AD"]) as ad:
     given = int(re.search(r"^Memory = (\\d+)", ad.read(), re.MULTILINE)[1])

@@ -12,6 +12,8 @@ import pytest
 from kuntur._cgroups.folders import Folder, hierarchies
 from tests.integration.pools import wait_for, write_script
 
+pytestmark = pytest.mark.real
+
 
 def codes(log):
     found = re.findall(r"^(\d{3}) \(", log.read_text(), re.MULTILINE)
@@ -102,7 +104,6 @@ def test_a_cron_attribute_takes_a_job_through_every_state(new_pool, tmp_path):
     assert """now=Preempting/Vacating because='PREEMPT = Mood =?= "staying" is true'""" in log
 
 
-@pytest.mark.real
 def test_typing_in_a_terminal_suspends_a_job_under_the_desktop_policy(new_pool, tmp_path):
     keyboard, terminal = pty.openpty()
     name = os.ttyname(terminal)

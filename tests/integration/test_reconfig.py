@@ -1,7 +1,11 @@
 import os
 import signal
 
+import pytest
+
 from tests.integration.pools import wait_for, write_script
+
+pytestmark = pytest.mark.real
 
 
 def total_cpus(pool):

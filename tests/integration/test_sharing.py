@@ -14,6 +14,8 @@ from kuntur._pool.door import knock
 from kuntur.v1.schedd_pb2 import Selection
 from tests.integration.pools import running_pool, wait_for, write_script
 
+pytestmark = pytest.mark.real
+
 CONFIG = """
     RESERVATION_DELAY = 0.5
     LICENCE_LIMIT = 2
@@ -84,7 +86,6 @@ def test_priority_evicts_two_retired_jobs_for_one_of_two_cores(pool, tmp_path):
         assert "is under their share" in job.string("VacateReason")
 
 
-@pytest.mark.real
 def test_a_limit_holds_through_claim_reuse_and_the_death_of_each_daemon(pool, tmp_path):
     seats = tmp_path / "seats"
     seats.mkdir()
@@ -123,7 +124,6 @@ def test_usage_and_factors_outlive_the_negotiator(pool, tmp_path):
     assert account() == (7, pytest.approx(usage, abs=0.5))
 
 
-@pytest.mark.real
 def test_shares_and_limits_count_what_another_schedd_holds(new_pool, tmp_path, monkeypatch):
     pool = new_pool(CONFIG)
     command = [sys.executable, "-P", "-m", "kuntur.daemons.schedd", "--local-name", "far"]
