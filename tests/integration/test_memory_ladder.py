@@ -8,12 +8,11 @@ from kuntur._job.event_reader import EventReader
 from kuntur._job.events import EventCode as Code
 from tests.integration.pools import running_pool
 
+pytestmark = pytest.mark.real
+
 # It stays until it is stopped, if it has less than it took, so a poll cannot miss it.
 GREEDY = """
 import os, re, sys, time
-
-pytestmark = pytest.mark.real
-
 needed = int(sys.argv[1])
 with open(os.environ["_CONDOR_MACHINE_AD"]) as ad:
     given = int(re.search(r"^Memory = (\\d+)", ad.read(), re.MULTILINE)[1])
@@ -26,7 +25,7 @@ time.sleep(600 if given < needed else 0)
     scope="module",
     params=[
         pytest.param("", id="default"),
-        pytest.param("BASE_CGROUP =", id="polling", marks=pytest.mark.real),
+        pytest.param("BASE_CGROUP =", id="polling"),
     ],
 )
 def pool(request, tmp_path_factory):
