@@ -38,9 +38,9 @@ test: $(VENV)/has-test
 test-real: $(VENV)/has-dev
 	$(BIN)/python -m pytest -m real --numprocesses 2 --dist loadfile $(GUESTS:%=--ignore %) $(ARGS)
 
-# Each keeps little more than one core busy, so two run side by side, but beside nothing else.
+# One at a time, and beside nothing else: with half of two slow cores, a pool cannot start in time.
 test-guests: $(VENV)/has-dev
-	$(BIN)/python -m pytest -m real --numprocesses 2 --dist loadfile $(GUESTS) $(ARGS)
+	$(BIN)/python -m pytest -m real $(GUESTS) $(ARGS)
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check

@@ -18,7 +18,7 @@ _OPTIONS = {"v2": [], "systemd": ["--systemd"], "v1": ["--v1"]}
 _PATIENCE = 3
 
 
-def run_in_guest(kind, *command, seconds=1100):
+def run_in_guest(kind, *command, seconds=1500):
     """Return its output, with its errors mixed in. `kind` is "v2", "systemd" (also v2) or "v1"."""
     # Compiling is slow there, and would be done again at every boot.
     compileall.compile_dir(ROOT / "kuntur", quiet=1)
@@ -54,7 +54,7 @@ def run_in_guest(kind, *command, seconds=1100):
     return "".join(lines)
 
 
-def pytest_in_guest(kind, *selection, under=(), seconds=900):
+def pytest_in_guest(kind, *selection, under=(), seconds=1500):
     """Run `real` tests, without pytest's plugins. `under` is a command such as `systemd-run`."""
     # The conftest.py above would import Hypothesis, which is slow.
     options = ["-m", "real", "--confcutdir=tests/integration", "-p", "no:cacheprovider"]
