@@ -48,9 +48,10 @@ from kuntur.daemons.schedd.spool_service import SpoolService
 from kuntur.daemons.schedd.startd_service import StartdService, now
 from kuntur.daemons.schedd.steering import Steering
 from kuntur.daemons.schedd.store import Store
+from kuntur.daemons.schedd.visit_service import VisitService
 from kuntur.daemons.schedd.waits import Waits
 from kuntur.daemons.schedd.writing_service import WritingService
-from kuntur.v1 import execution_pb2, schedd_pb2
+from kuntur.v1 import execution_pb2, schedd_pb2, visits_pb2
 
 log = structlog.get_logger()
 
@@ -138,13 +139,15 @@ class Schedd:
             daemon, self._lifecycle, advice, waits, store, journal, owners, spool
         )
         spooling = SpoolService(queue, spool, waits, journal)
+        startds = StartdService(dispatcher, journal, self._files)
+        visits = VisitService(queue, startds.summon)
 
         for job in queue:
             accounts.notice(job)
             shapes.notice(job)
         self._orphans = orphans = Orphans(self._lifecycle)
         parts = (accounts, shapes, dispatcher, advertiser, reading, self._files, spool, orphans)
-        queue.observers += [self._notice, *(part.notice for part in parts)]
+        queue.observers += [self._notice, visits.notice, *(part.notice for part in parts)]
         # A crash may have come while a submit's jobs were being let in.
         for cluster in queue.clusters.values():
             self._lifecycle.admit(cluster, time.time(), cluster.size)
@@ -166,10 +169,14 @@ class Schedd:
         server.add(
             execution_pb2.DESCRIPTOR.services_by_name["Execution"],
             {
-                "Control": StartdService(dispatcher, journal, self._files).control,
+                "Control": startds.control,
                 "FetchInput": self._files.fetch_input,
                 "DeliverOutput": self._files.deliver_output,
             },
+        )
+        server.add(
+            visits_pb2.DESCRIPTOR.services_by_name["Visits"],
+            {"Visit": visits.visit, "Host": visits.host},
         )
 
     async def run(self) -> None:

@@ -7,11 +7,12 @@ from functools import partial
 
 import structlog
 
+from kuntur._errors import KunturError
 from kuntur._rpc.ads import PAGE_BYTES
 from kuntur._rpc.identity import Identity
 from kuntur._rpc.problems import Unreachable
 from kuntur._rpc.server import Call
-from kuntur._rpc.streams import Conversation, check_greeting, greeting
+from kuntur._rpc.streams import VISITS, Conversation, check_greeting, greeting
 from kuntur._transfer.packing import PARCEL_BYTES, PARCELS, PARCELS_AT_ONCE
 from kuntur.daemons.schedd.dispatcher import Dispatcher, Now, startd_of
 from kuntur.daemons.schedd.file_service import FileService
@@ -23,6 +24,7 @@ from kuntur.v1.execution_pb2 import (
     ScheddMessage,
     StartdHello,
     StartdMessage,
+    Summons,
 )
 
 log = structlog.get_logger()
@@ -40,6 +42,15 @@ class StartdService:
         self.dispatcher = dispatcher
         self.journal = journal
         self.files = files
+        self._streams: dict[str, _Stream] = {}
+
+    def summon(self, host_id: str, summons: Summons) -> None:
+        startd = startd_of(host_id)
+        if (stream := self._streams.get(host_id)) is None:
+            raise KunturError(f"the schedd has lost contact with {startd}", remedy="try again")
+        if VISITS not in stream.capabilities:
+            raise KunturError(f"{startd} is too old to let anyone in", remedy="have it upgraded")
+        stream.order(Order(summons=summons))
 
     async def control(self, call: Call[StartdMessage, ScheddMessage]) -> None:
         first = await call.read()
@@ -51,12 +62,14 @@ class StartdService:
         if self.dispatcher.is_overtaken(first.hello, first.stamp):
             raise Unreachable("a later stream from this startd has been heard already")
         log.info("startd connected", startd=first.hello.name, jobs=len(first.hello.attempts))
-        stream = _Stream(self, first.hello, call.caller)
+        stream = self._streams[first.hello.id] = _Stream(self, first.hello, call.caller)
         try:
             stream.receive(first)
             await call.converse(stream)
         finally:
             self.dispatcher.lose(stream.host, stream)
+            if self._streams.get(first.hello.id) is stream:
+                del self._streams[first.hello.id]
             for errand in stream.errands:
                 errand.cancel()
             log.info("startd disconnected", startd=stream.peer, jobs=len(stream.host.jobs))
@@ -67,6 +80,7 @@ class _Stream(Conversation[StartdMessage, ScheddMessage]):
         super().__init__(hello.name)
         self._service = service
         self._caller = caller
+        self.capabilities = tuple(hello.greeting.capabilities)
         self._ready: deque[Order] = deque()
         self._stamp = self._echoed = 0.0
         # Parcels whose receipts, which may hold files, have yet to leave.

@@ -1,9 +1,9 @@
 """Waiting on the event loop, for a thread or for an event."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple
 
 Args = TypeVarTuple("Args")
 Result = TypeVar("Result")
@@ -32,9 +32,17 @@ async def is_set_within(event: asyncio.Event, seconds: float | None) -> bool:
 
 
 async def any_is_set(*events: asyncio.Event) -> None:
-    waits = [asyncio.create_task(event.wait()) for event in events]
+    await until_first(*(event.wait() for event in events))
+
+
+async def until_first(*work: Coroutine[Any, Any, object]) -> None:
+    """Run each until one returns or raises, and cancel the others."""
+    tasks = [asyncio.create_task(each) for each in work]
     try:
-        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        for wait in waits:
-            wait.cancel()
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in done:
+        task.result()

@@ -72,6 +72,8 @@ RULES: dict[str, set[Role]] = {
     "/kuntur.v1.Schedd/Watch": {Role.READ},
     "/kuntur.v1.Schedd/Act": {Role.SUBMIT, Role.ADMIN},
     "/kuntur.v1.Schedd/Edit": {Role.SUBMIT, Role.ADMIN},
+    "/kuntur.v1.Visits/Visit": {Role.SUBMIT},
+    "/kuntur.v1.Visits/Host": {Role.EXECUTE},
 }
 
 # The calls that go to the audit log: whoever makes them, or else only if an admin does.

@@ -43,6 +43,9 @@ _CERTIFICATE_CHECK_SECONDS = 0.1
 class Call(Generic[In, Out]):
     """One call, as its handler sees it."""
 
+    # What using a call may raise in another call's handler, once it has ended.
+    ENDED = (asyncio.InvalidStateError, grpc.aio.BaseError)
+
     def __init__(
         self, context: grpc.aio.ServicerContext[Any, Out], caller: Identity, request_type: Any
     ) -> None:
@@ -55,18 +58,23 @@ class Call(Generic[In, Out]):
         return self._context.peer()
 
     async def read(self) -> In | None:
-        return await _promptly(self._read())
+        return await _promptly(self.listen())
 
     async def write(self, message: Out) -> None:
         """A person may leave a listing in a pager. A startd that waits holds up others' files."""
-        writing = self._context.write(message)
+        writing = self.tell(message)
         await (_promptly(writing) if Role.EXECUTE in self.caller.roles else writing)
 
     async def converse(self, conversation: Conversation[In, Out]) -> None:
         """It counts its own deadlines in beats, which is cheaper than a timer for each message."""
-        await conversation.run(self._read, self._context.write)
+        await conversation.run(self.listen, self.tell)
 
-    async def _read(self) -> In | None:
+    async def tell(self, message: Out) -> None:
+        """Write, with no deadline."""
+        await self._context.write(message)
+
+    async def listen(self) -> In | None:
+        """Read, with no deadline."""
         data: Any = await self._context.read()
         return None if data is grpc.aio.EOF else self.parse(data)
 

@@ -18,6 +18,8 @@ In = TypeVar("In")
 Out = TypeVar("Out")
 
 PROTOCOL = 1
+# The capability of a startd that answers a Summons.
+VISITS = "visits"
 HEARTBEAT_SECONDS = 3.0
 # Silence is counted in our own beats and not by the clock, so a stall of ours blames nobody.
 SILENT_BEATS = 4

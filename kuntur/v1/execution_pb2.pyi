@@ -450,6 +450,7 @@ class Order(_message.Message):
     ACKNOWLEDGE_FIELD_NUMBER: _builtins.int
     REST_FIELD_NUMBER: _builtins.int
     RECEIPT_FIELD_NUMBER: _builtins.int
+    SUMMONS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def activate(self) -> Global___Activate: ...
     @_builtins.property
@@ -464,6 +465,8 @@ class Order(_message.Message):
     def rest(self) -> Global___Rest: ...
     @_builtins.property
     def receipt(self) -> Global___Receipt: ...
+    @_builtins.property
+    def summons(self) -> Global___Summons: ...
     def __init__(
         self,
         *,
@@ -473,16 +476,44 @@ class Order(_message.Message):
         acknowledge: Global___Attempt | None = ...,
         rest: Global___Rest | None = ...,
         receipt: Global___Receipt | None = ...,
+        summons: Global___Summons | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "activate", b"activate", "order", b"order", "receipt", b"receipt", "release", b"release", "rest", b"rest", "stop", b"stop"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "activate", b"activate", "order", b"order", "receipt", b"receipt", "release", b"release", "rest", b"rest", "stop", b"stop", "summons", b"summons"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "activate", b"activate", "order", b"order", "receipt", b"receipt", "release", b"release", "rest", b"rest", "stop", b"stop"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["acknowledge", b"acknowledge", "activate", b"activate", "order", b"order", "receipt", b"receipt", "release", b"release", "rest", b"rest", "stop", b"stop", "summons", b"summons"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_order: _TypeAlias = _typing.Literal["activate", "release", "stop", "acknowledge", "rest", "receipt"]  # noqa: Y015
+    _WhichOneofReturnType_order: _TypeAlias = _typing.Literal["activate", "release", "stop", "acknowledge", "rest", "receipt", "summons"]  # noqa: Y015
     _WhichOneofArgType_order: _TypeAlias = _typing.Literal["order", b"order"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_order) -> _WhichOneofReturnType_order | None: ...
 
 Global___Order: _TypeAlias = Order  # noqa: Y015
+
+@_typing.final
+class Summons(_message.Message):
+    """A job's owner wants to look inside it, and the startd is to call Visits.Host. Only for a startd
+    that greets with the capability "visits".
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ATTEMPT_FIELD_NUMBER: _builtins.int
+    VISIT_FIELD_NUMBER: _builtins.int
+    visit: _builtins.str
+    @_builtins.property
+    def attempt(self) -> Global___Attempt: ...
+    def __init__(
+        self,
+        *,
+        attempt: Global___Attempt | None = ...,
+        visit: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "visit", b"visit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Summons: _TypeAlias = Summons  # noqa: Y015
 
 @_typing.final
 class Parcel(_message.Message):
