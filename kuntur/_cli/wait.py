@@ -44,7 +44,13 @@ _STATUS_AFTER: dict[int, JobStatus] = {
     EventCode.JOB_HELD: JobStatus.HELD,
     EventCode.JOB_RELEASED: JobStatus.IDLE,
 }
-_ENDINGS: dict[int, str] = {JobStatus.COMPLETED: "completed", JobStatus.REMOVED: "aborted"}
+# In place of a status, for a job that the history dropped before we heard how it ended.
+_DROPPED = -1
+_ENDINGS: dict[int, str] = {
+    JobStatus.COMPLETED: "completed",
+    JobStatus.REMOVED: "aborted",
+    _DROPPED: "ended, and is no longer in the history",
+}
 
 
 class _Change(NamedTuple):
@@ -155,22 +161,35 @@ def _from_log(path: str, wanted: _Wanted, echo: bool) -> Iterator[_Change | None
 def _from_pool(arguments: Arguments, wanted: _Wanted) -> Iterator[_Change | None]:
     from kuntur._cli.schedds import schedd_name
     from kuntur._client.ids import job_id
+    from kuntur._client.roll_call import roll_call
+    from kuntur._client.schedd import ScheddClient
     from kuntur._client.watching import Watch
 
     clusters = {cluster for cluster, _ in wanted.names}
-    pool = find_pool(arguments.value("dir"), os.environ)
-    watch = Watch(pool, clusters, ["JobStatus", "RemoteHost", "HoldReason"], schedd_name(arguments))
+    pool, schedd = find_pool(arguments.value("dir"), os.environ), schedd_name(arguments)
+    names = ["JobStatus", "RemoteHost", "HoldReason", "TotalSubmitProcs"]
+    watch = Watch(pool, clusters, names, schedd)
     statuses: dict[JobId, int] = {}
+    sizes: dict[int, int] = {}
+
+    def note(job: JobId, status: int, detail: str = "") -> Iterator[_Change]:
+        before = statuses.get(job)
+        if wanted.admits(job) and status != before and before not in _ENDINGS:
+            statuses[job] = status
+            yield _Change(job, status, detail, before is None)
+
     is_listed = False
     while True:
         page = watch.next_page(_POLL_SECONDS)
         for ad in page or ():
             job, status = job_id(ad), ad.integer("JobStatus")
-            before = statuses.get(job)
-            if wanted.admits(job) and status != before and before not in _ENDINGS:
-                statuses[job] = status
-                detail = ad.string("HoldReason" if status == JobStatus.HELD else "RemoteHost")
-                yield _Change(job, status, detail, before is None)
+            sizes[job.cluster] = ad.integer("TotalSubmitProcs")
+            detail = ad.string("HoldReason" if status == JobStatus.HELD else "RemoteHost")
+            yield from note(job, status, detail)
+        if page == [] and is_listed:  # We have been cut off.
+            for roll in roll_call(ScheddClient(pool, schedd), sizes):
+                for proc in roll.dropped(sizes[roll.cluster]):
+                    yield from note(JobId(roll.cluster, proc), _DROPPED)
         is_listed = is_listed or page == []
         if is_listed:
             wanted.check_all_seen("the pool")

@@ -10,6 +10,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from kuntur._client.ids import ID_ATTRIBUTES, job_id, of_clusters
+from kuntur._client.roll_call import roll_call
 from kuntur._client.schedd import ScheddClient
 from kuntur._dag import options, tracker
 from kuntur._dag.course import Course
@@ -160,20 +161,18 @@ class Manager:
 
     def _catch_up(self) -> None:
         """With the jobs that ended while nobody watched."""
-        if not (nodes := self._tracker.nodes):
-            return
-        queued = list(self._schedd.query(of_clusters(nodes), _ATTRIBUTES))
-        left = list(self._schedd.history(of_clusters(nodes), _ATTRIBUTES))
-        self._hear([*reversed(left), *queued])
-        present = {job.integer("ClusterId") for job in queued}
-        for cluster, node in self._tracker.nodes.items():
-            if cluster in present:
-                continue
-            self._tracker.drop(cluster)
-            if self._course.standings[node].is_queued:
-                self._end_step(node, REMOVED, f"the history no longer has cluster {cluster}")
-            else:
+        nodes = self._tracker.nodes
+        for roll in roll_call(self._schedd, nodes, _ATTRIBUTES):
+            standing = self._course.standings[node := nodes[roll.cluster]]
+            if not (roll.jobs or standing.is_queued):
+                # The last manager died as it submitted this.
+                self._tracker.drop(roll.cluster)
                 self._course.defer(node, 0)
+                continue
+            self._hear(roll.jobs)
+            for proc in roll.dropped(standing.jobs):
+                for news in self._tracker.lose(roll.cluster, proc):
+                    self._act_on(news)
 
     def _stop_or_go(self) -> None:
         for own in self._schedd.query(of_clusters([self._id]), ["JobStatus", "RemoveReason"]):

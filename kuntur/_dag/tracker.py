@@ -78,18 +78,33 @@ class Tracker:
         if proc in cluster.ended:
             return
         # A retry must not overlap what is left of a job that was removed.
-        has_ended = is_over(job)
-        self.idle_jobs -= cluster.idle
-        cluster.running.discard(proc)
-        if has_ended or status == JobStatus.RUNNING:
-            (cluster.ended if has_ended else cluster.running).add(proc)
-        self.idle_jobs += cluster.idle
+        if is_over(job):
+            self._move(cluster, proc, cluster.ended)
+            yield from self._conclude(number, proc, _end_of(cluster.node, job))
+            return
+        self._move(cluster, proc, cluster.running if status == JobStatus.RUNNING else None)
         if status == JobStatus.HELD and cluster.holds.get(proc) != job.integer("NumHolds"):
             cluster.holds[proc] = job.integer("NumHolds")
             yield Held(cluster.node, job)
-        if not has_ended:
-            return
-        end, is_whole = _end_of(cluster.node, job), len(cluster.ended) == cluster.size
+
+    def lose(self, number: int, proc: int) -> Iterator[Ended | Unwanted]:
+        """The job has left, and the history has dropped it. Nothing shows that it succeeded."""
+        if (cluster := self._clusters.get(number)) and proc not in cluster.ended:
+            self._move(cluster, proc, cluster.ended)
+            reason = f"the history no longer has job {number}.{proc}"
+            yield from self._conclude(number, proc, Ended(cluster.node, Ad(), REMOVED, reason))
+
+    def _move(self, cluster: _Cluster, proc: int, among: set[int] | None) -> None:
+        """Among those that run or have ended, or else the idle."""
+        self.idle_jobs -= cluster.idle
+        cluster.running.discard(proc)
+        if among is not None:
+            among.add(proc)
+        self.idle_jobs += cluster.idle
+
+    def _conclude(self, number: int, proc: int, end: Ended) -> Iterator[Ended | Unwanted]:
+        cluster = self._clusters[number]
+        is_whole = len(cluster.ended) == cluster.size
         if end.code and not cluster.failure:
             cluster.failure = end
             if not is_whole:

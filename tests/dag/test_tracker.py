@@ -44,3 +44,12 @@ def test_a_job_that_no_node_has_is_unwanted():
 def test_a_job_that_completed_has_succeeded_even_if_it_was_then_removed():
     [ended] = hear(tracking(1), 0, REMOVED, CompletionDate=99, ExitCode=0)
     assert ended.code == 0
+
+
+def test_a_job_that_is_lost_fails_its_node_unless_its_end_was_heard():
+    tracker = tracking(3)
+    hear(tracker, 0, COMPLETED), hear(tracker, 1, RUNNING)
+    assert list(tracker.lose(7, 0)) == []
+    assert list(tracker.lose(7, 1)) == [Unwanted(7, "job 7.1 of its node has failed")]
+    [ended] = hear(tracker, 2, REMOVED)
+    assert (ended.reason, tracker.idle_jobs) == ("the history no longer has job 7.1", 0)

@@ -8,7 +8,9 @@ from weakref import WeakValueDictionary
 
 from kuntur._cli.watch_q.rows import ACTIVE, ENDED, Row, Stage, among, stage_of
 from kuntur._client.ids import ID_ATTRIBUTES, job_id
+from kuntur._client.roll_call import Roll
 from kuntur._job import dags
+from kuntur._job.states import JobId
 from kuntur.classad._ad import Ad
 
 # For each way to group jobs, the attribute that names a row. Without one, the cluster does.
@@ -119,11 +121,15 @@ class Board:
         clusters = self._clusters.items()
         return [number for number, each in clusters if len(each.stages) + each.untraced < each.size]
 
-    def presume_gone(self, number: int, entered: int | None) -> None:
-        """So many of a cluster's jobs, or all, have entered the queue. The history lacks some."""
-        if (cluster := self._clusters.get(number)) is None:
+    def presume_gone(self, roll: Roll) -> None:
+        """Jobs that have gone without trace count as done."""
+        if (cluster := self._clusters.get(roll.cluster)) is None:
             return
-        cluster.entered = cluster.size if entered is None else min(entered, cluster.size)
+        for proc in cluster.stages.keys() - roll.procs():
+            if cluster.stages[proc] in ACTIVE:
+                self._move(cluster, proc, Stage.DONE)
+                cluster.row.holds.pop(JobId(roll.cluster, proc), None)
+        cluster.entered = cluster.size if roll.entered is None else min(roll.entered, cluster.size)
         untraced = cluster.entered - sum(proc < cluster.entered for proc in cluster.stages)
         self._recount(cluster, Stage.IDLE, Stage.DONE, untraced - cluster.untraced)
         cluster.untraced = untraced

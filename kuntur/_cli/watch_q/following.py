@@ -1,18 +1,13 @@
 """Keeping a board up to date, from the schedd's events."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from kuntur._cli.watch_q.board import ATTRIBUTES, Board
-from kuntur._client.ids import of_clusters
+from kuntur._client.roll_call import roll_call, selections
 from kuntur._client.schedd import ScheddClient
 from kuntur._client.watching import Watch
 from kuntur._pool.directory import PoolDirectory
 from kuntur.classad._ad import Ad
-from kuntur.v1.schedd_pb2 import JobQuery, Selection
-
-_CLUSTERS_PER_QUERY = 500
-_ENTERED = "JobMaterializeNextProcId"
 
 
 class Wanted(NamedTuple):
@@ -63,22 +58,10 @@ class Follower:
     def _catch_up(self) -> None:
         """A listing lacks the jobs that left before it: at first, or while we were cut off."""
         board, schedd = self._board, self._schedd
-        lacking = board.unfinished_clusters() if board.is_whole else board.incomplete_clusters()
-        for some in _selections(lacking):
+        lacking = board.unfinished_clusters if board.is_whole else board.incomplete_clusters
+        # The history most often has them all, which spares listing the queue again.
+        for some in selections(lacking()):
             board.hear(schedd.history(some, ATTRIBUTES))
-        # The rest have yet to enter the queue, or else the history has dropped them. Jobs move
-        # meanwhile, so each place is searched after the one that they come from.
-        for some in _selections(board.incomplete_clusters()):
-            entered: dict[int, int] = {}
-            for run in schedd.query(some, ["ClusterId", _ENTERED], brevity=JobQuery.RUNS):
-                if _ENTERED in run:
-                    entered.setdefault(run.integer("ClusterId"), run.integer(_ENTERED))
-            board.hear(schedd.query(some, ATTRIBUTES))
-            board.hear(schedd.history(some, ATTRIBUTES))
-            for ref in some.ids:
-                board.presume_gone(ref.cluster, entered.get(ref.cluster))
-
-
-def _selections(clusters: list[int]) -> Iterator[Selection]:
-    for start in range(0, len(clusters), _CLUSTERS_PER_QUERY):
-        yield of_clusters(clusters[start : start + _CLUSTERS_PER_QUERY])
+        for roll in roll_call(schedd, lacking(), ATTRIBUTES):
+            board.hear(roll.jobs)
+            board.presume_gone(roll)

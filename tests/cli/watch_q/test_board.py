@@ -8,6 +8,7 @@ from kuntur._cli.watch_q.exits import Exit
 from kuntur._cli.watch_q.following import Wanted
 from kuntur._cli.watch_q.frame import frame
 from kuntur._cli.watch_q.lines import Lines, standing
+from kuntur._client.roll_call import Roll
 from kuntur.classad._ad import Ad
 from tests.cli.running import kuntur
 
@@ -50,7 +51,7 @@ def test_each_job_counts_once_and_an_end_is_final():
     board.hear([job(1, 0, RUNNING), job(1, 1, REMOVED)])
     assert rows(board) == {"ID: 1": "1 of 5 done, 1 failed, 1 removed, 2 idle"}
     assert board.incomplete_clusters() == [1]
-    board.presume_gone(1, entered=4)
+    board.presume_gone(Roll(1, [], entered=4))
     assert rows(board) == {"ID: 1": "2 of 5 done, 1 failed, 1 removed, 1 idle"}
 
 
@@ -101,7 +102,7 @@ def test_a_removed_dag_takes_its_last_figures_and_no_earlier_ones():
 
 def test_a_cluster_of_any_size_is_presumed_gone_at_once_and_a_job_may_turn_up():
     board = board_of(job(1, 0, HELD, 10**12))
-    board.presume_gone(1, entered=None)
+    board.presume_gone(Roll(1, [job(1, 0, HELD)], entered=None))
     board.hear([job(1, 7, RUNNING)])
     assert rows(board) == {"ID: 1": "999,999,999,998 of 1,000,000,000,000 done, 1 running, 1 held"}
     assert board.incomplete_clusters() == []
