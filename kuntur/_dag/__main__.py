@@ -91,7 +91,8 @@ def main(folder: str, cluster: str) -> None:
     except (KunturError, OSError) as error:
         # To exit would lose the nodes that are running.
         reason = f"The DAG cannot go on: {error}"
-        print(reason, file=sys.stderr, flush=True)
+        with suppress(OSError):  # Its stderr is in the same folder, which may be full.
+            print(reason, file=sys.stderr, flush=True)
         with suppress(KunturError):
             schedd.act(ActRequest(action=ActRequest.HOLD, selection=itself, reason=reason))
     # A manager that dies of a signal stays in the queue.

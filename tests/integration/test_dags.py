@@ -12,6 +12,7 @@ import pytest
 
 from kuntur.v1.schedd_pb2 import Selection
 from tests.integration.pools import KUNTUR, clean_environment, running_pool, wait_for, write_script
+from tests.integration.test_full_disks import fill, small_disk  # noqa: F401
 
 real = pytest.mark.real
 
@@ -186,6 +187,24 @@ def test_a_manager_whose_file_was_spoilt_is_held_and_loses_nothing(pool):
     Path("A.shut").unlink()
     pool.run("release", manager)
     pool.finished(manager)
+    assert steps() == ["A", "B"]
+
+
+@real
+def test_a_manager_whose_folder_is_full_is_held_and_loses_nothing(pool, small_disk):  # noqa: F811
+    disk = small_disk("disk", 1)
+    nodes = "".join(f'JOB {node} step.sub DIR "{Path.cwd()}"\n' for node in "AB")
+    write(f"{nodes}PARENT A CHILD B", name=disk / "x.dag")
+    Path("A.shut").touch()
+    manager = int(pool.run("submit_dag", "x.dag", cwd=disk).stdout.split()[-1].rstrip("."))
+    wait_for(steps)
+    filler = fill(disk)
+    # The next manager writes its journal anew, which the room left in a last block cannot hold.
+    process_of(pool, manager).terminate()
+    assert "No space left" in pool.job_when(manager, "JobStatus == 5").string("HoldReason")
+    filler.unlink(), Path("A.shut").unlink()
+    pool.run("release", manager)
+    assert pool.finished(manager)[0].integer("ExitCode", 9) == 0
     assert steps() == ["A", "B"]
 
 
