@@ -6,7 +6,7 @@ from kuntur._dag.graph import Node, Variable
 from kuntur._dag.options import Options
 from kuntur._dag.reader import read_dag
 from kuntur._dag.rescue import starting_point
-from kuntur._dag.submitter import Submitter, build_node, literally
+from kuntur._dag.submitter import Submitter, build_node, literally, node_macros
 from kuntur._errors import KunturError
 from kuntur._job import dags
 from kuntur._submit.jobs import Submission
@@ -71,18 +71,13 @@ class NodeJobs:
 
     def _ours(self, node: Node, text: str) -> list[Variable]:
         course, manager = self._course, self._manager
+        retry, failed = course.standings[node].retry, course.counts.failed
         priority = node.priority + manager.integer("JobPrio")
-        values = {
-            "JOB": node.name,
-            "DAG_NODE_NAME": node.name,
-            "RETRY": course.standings[node].retry,
-            "DAGManJobId": self._id,
-            "DAG_STATUS": course.status.value,
-            "FAILED_COUNT": course.counts.failed,
+        keys = {
             "priority": max(-_MOST_PRIORITY, min(priority, _MOST_PRIORITY)),
             **{key: manager.string(name) for key, name in _INHERITED.items() if name in manager},
         }
-        # Below a thousand parents, a thousand children would each take long over this.
-        if "dag_parent_names" in " ".join([text, *(each.value for each in node.variables)]).lower():
-            values["DAG_PARENT_NAMES"] = ",".join(node.parent_names())
-        return [literally(name, value) for name, value in values.items()]
+        return [
+            *node_macros(node, text, self._id, retry, course.status, failed),
+            *(literally(key, value) for key, value in keys.items()),
+        ]

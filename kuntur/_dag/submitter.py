@@ -10,6 +10,7 @@ from kuntur._config.config import Config
 from kuntur._dag.graph import Dag, Node, Variable
 from kuntur._dag.options import Options
 from kuntur._dag.reader import read_named
+from kuntur._dag.standing import Status
 from kuntur._errors import KunturError, Place
 from kuntur._job import dags
 from kuntur._job.words import join_new
@@ -49,6 +50,29 @@ on_exit_hold_reason = "the DAG's manager has been killed ten times"
 
 def literally(name: str, text: object) -> Variable:
     return Variable(name, escape(str(text)), is_offered=True)
+
+
+def node_macros(
+    node: Node,
+    text: str,
+    manager: int = 1,
+    retry: int = 0,
+    status: Status = Status.OK,
+    failed: int = 0,
+) -> list[Variable]:
+    """For a description with this text. The defaults serve to check it before any manager runs."""
+    values = {
+        "JOB": node.name,
+        "DAG_NODE_NAME": node.name,
+        "RETRY": retry,
+        "DAGManJobId": manager,
+        "DAG_STATUS": status.value,
+        "FAILED_COUNT": failed,
+    }
+    # Below a thousand parents, a thousand children would each take long over this.
+    if "dag_parent_names" in " ".join([text, *(each.value for each in node.variables)]).lower():
+        values["DAG_PARENT_NAMES"] = ",".join(node.parent_names())
+    return [literally(name, value) for name, value in values.items()]
 
 
 def build_node(node: Node, description: Description, new_cluster: Callable[[], int]) -> Submission:
