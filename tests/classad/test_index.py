@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyroaring import BitMap
 
-from kuntur.classad import _columns, _query
+from kuntur.classad import _columns, _learning, _query
 from kuntur.classad._ad import Ad
 from kuntur.classad._columns import Order
 from kuntur.classad._expr import expression
@@ -78,7 +78,8 @@ def test_the_index_agrees_with_plain_evaluation_as_ads_come_and_go(seed):
     few_groups, pause_after = chance.choice([1, 3, 64]), chance.choice([1, 50, inf])
     with (
         patch.object(_columns, "FEW_GROUPS", few_groups),
-        patch.multiple(_query, FEW_GROUPS=few_groups, _ROWS_AT_ONCE=7),
+        patch.object(_query, "FEW_GROUPS", few_groups),
+        patch.multiple(_learning, FEW_GROUPS=few_groups, _ROWS_AT_ONCE=7),
     ):
         shared = [some_text(chance) for _ in range(4)]
         first = AdIndex()
@@ -159,8 +160,8 @@ def test_evaluations_do_not_grow_with_the_number_of_slots(monkeypatch):
     for number in range(1000):
         index.put(number, Ad({"Memory": str(number), "Disk": str(number * 1000)}, slot))
     job.update(RequestMemory=400, RequestDisk=500_000)
-    evaluations, traced = [], _query.traced
-    monkeypatch.setattr(_query, "traced", lambda *given: evaluations.append(1) or traced(*given))
+    evaluations, traced = [], _learning.traced
+    monkeypatch.setattr(_learning, "traced", lambda *given: evaluations.append(1) or traced(*given))
     assert set(Query(index, job).matching()) == set(range(500, 1000))
     assert len(evaluations) < 20
 
