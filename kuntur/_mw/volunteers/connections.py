@@ -1,8 +1,8 @@
-"""An HTTP server that strangers cannot tie up, by being slow or by being many."""
+"""An HTTP server that no one caller can tie up, by being slow or by being many."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -15,6 +15,8 @@ from kuntur._mw.volunteers.settings import Settings
 MOST_CONNECTIONS = 256
 # A request outlasts its caller while it waits its turn, as for a disk that is full.
 MOST_REQUESTS = 2 * MOST_CONNECTIONS
+# While half of the connections are in use, one party gets no more than this.
+FAIR_CONNECTIONS = MOST_CONNECTIONS // 8
 # To show a key or a seal. A caller who has then earns more time by moving bytes.
 STRANGER_SECONDS = 10.0
 IDLE_SECONDS, LEAST_BYTES_PER_SECOND = 60.0, 1024
@@ -23,11 +25,16 @@ IDLE_SECONDS, LEAST_BYTES_PER_SECOND = 60.0, 1024
 _UNHEARD = logging.Logger("unheard", logging.CRITICAL)
 
 
-@dataclass
+class _Crowded(Exception):
+    """The caller's party has its share of the connections."""
+
+
+@dataclass(eq=False)
 class _Allowance:
     transport: asyncio.Transport
     timer: asyncio.TimerHandle
-    is_known: bool = False
+    # Whose it is, once it has shown a key or a seal.
+    party: Hashable = None
 
     def end_at(self, when: float) -> None:
         self.timer.cancel()
@@ -37,13 +44,19 @@ class _Allowance:
 class Call:
     """A connection's one request. Its methods raise ConnectionError once the caller has gone."""
 
-    def __init__(self, request: web.BaseRequest, allowance: _Allowance) -> None:
-        self.request, self._allowance = request, allowance
+    def __init__(
+        self, request: web.BaseRequest, allowance: _Allowance, has_room: Callable[[Hashable], bool]
+    ) -> None:
+        self.request, self._allowance, self._has_room = request, allowance, has_room
         self._waits_to_send = request.headers.get("Expect", "").lower() == "100-continue"
         self._unread = b""
 
-    def admit(self) -> None:
-        self._allowance.is_known = True
+    def admit(self, account: str | None) -> None:
+        """With no account, its party is all who call from its address. It may be turned away."""
+        party = ("address", self.request.remote) if account is None else ("account", account)
+        if not self._has_room(party):
+            raise _Crowded
+        self._allowance.party = party
         self._allowance.end_at(asyncio.get_running_loop().time() + IDLE_SECONDS)
 
     async def read(self, size: int) -> bytes:
@@ -74,7 +87,7 @@ class Call:
         return response
 
     def _moved(self, size: int) -> None:
-        if self._allowance.is_known:
+        if self._allowance.party:
             earned = self._allowance.timer.when() + size / LEAST_BYTES_PER_SECOND
             self._allowance.end_at(min(earned, asyncio.get_running_loop().time() + IDLE_SECONDS))
 
@@ -87,7 +100,7 @@ class _Server(web.Server):
         super().__init__(self._handle, access_log=None, logger=_UNHEARD, auto_decompress=False)
         self._handler, self._warn = handler, warn
         self._allowances: dict[web.RequestHandler, _Allowance] = {}
-        self._handling: set[asyncio.Task[object]] = set()
+        self._handling: dict[asyncio.Task[web.StreamResponse], _Allowance] = {}
 
     def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
         super().connection_made(handler, transport)
@@ -95,7 +108,7 @@ class _Server(web.Server):
         self._allowances[handler] = _Allowance(transport, timer)
         if len(self._allowances) > MOST_CONNECTIONS:
             # The oldest stranger makes way, which may be this one.
-            self._drop(next(each for each, its in self._allowances.items() if not its.is_known))
+            self._drop(next(each for each, its in self._allowances.items() if not its.party))
 
     def connection_lost(
         self, handler: web.RequestHandler, exc: BaseException | None = None
@@ -112,15 +125,24 @@ class _Server(web.Server):
         allowance = self._allowances.get(request.protocol)
         if not allowance or len(self._handling) >= MOST_REQUESTS:
             return web.Response(status=503)
-        self._handling.add(task := asyncio.create_task(self._answer(Call(request, allowance))))
-        task.add_done_callback(self._handling.discard)
+        task = asyncio.create_task(self._answer(Call(request, allowance, self._has_room)))
+        self._handling[task] = allowance
+        task.add_done_callback(self._handling.pop)
         return await task
+
+    def _has_room(self, party: Hashable) -> bool:
+        """A request that has outlasted its connection still counts."""
+        allowances = {*self._allowances.values(), *self._handling.values()}
+        parties = [each.party for each in allowances if each.party]
+        return 2 * len(parties) < MOST_CONNECTIONS or parties.count(party) < FAIR_CONNECTIONS
 
     async def _answer(self, call: Call) -> web.StreamResponse:
         try:
             response = await self._handler(call)
         except Malformed as error:
             response = web.Response(status=400, text=f"The request {error}\n")
+        except _Crowded:
+            response = web.Response(status=503)
         except ConnectionError:
             raise
         except Exception as error:

@@ -4,8 +4,9 @@ import asyncio
 import os
 import re
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -40,6 +41,7 @@ class Reception:
         self._books, self._catalog, self._on_news = books, catalog, on_news
         self._schedule = books.schedule
         self._large_request = asyncio.Semaphore(_LARGE_REQUESTS_AT_ONCE)
+        self._large_request_of = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self._expected: dict[int, _Expected] = {}
 
     def expects_to_withdraw(self, now: float, until: float) -> bool:
@@ -56,10 +58,10 @@ class Reception:
         opening = await call.read(min(size, scheduler.OPENING_BYTES))
         caller = scheduler.caller(opening)
         await self._books.reread_accounts()
-        if not self._books.account_for(caller.account_key):
+        if not (account := self._books.account_for(caller.account_key)):
             return scheduler.refusal(project_name, caller.has_host_id)
-        call.admit()
-        async with self._large_request if size > _USUAL_REQUEST_BYTES else nullcontext():
+        call.admit(account.name)
+        async with self._turn_of(account) if size > _USUAL_REQUEST_BYTES else nullcontext():
             body = opening + await call.read(size - len(opening))
             request = await off_loop(scheduler.parse_request, body)
         # A caller can make its body last for an hour, and so outlive its key.
@@ -69,6 +71,12 @@ class Reception:
             reason = f"This project's programs run only on {PLATFORM}."
             return scheduler.dismissal(project_name, reason)
         return await self._serve(account, request)
+
+    @asynccontextmanager
+    async def _turn_of(self, account: Account) -> AsyncIterator[None]:
+        """To send a large request. An account that is slow about it takes only one place."""
+        async with self._large_request_of[account.name], self._large_request:
+            yield
 
     async def _serve(self, account: Account, request: Request) -> bytes:
         # A name becomes a path only if it is one that we gave out.

@@ -60,7 +60,7 @@ class Site:
         return web.Response(status=404)
 
     async def _download(self, call: Call, kind: str, name: str) -> web.StreamResponse:
-        call.admit()
+        call.admit(None)
         if kind == "wrapper":
             return web.Response(body=self._catalog.wrapper)
         if kind == "task" and (command := self._catalog.commands.get(name)):
@@ -93,7 +93,8 @@ class Site:
             return uploads.refused("that task is no longer wanted from this host")
         if (call.request.content_length or 0) > most_bytes + _HEADER_BYTES:
             return uploads.refused("that upload is too large")
-        call.admit()
+        schedule = self._books.schedule
+        call.admit(schedule.hosts[schedule.copies[name].host].account)
         header, data, start = (await call.read(_HEADER_BYTES)).partition(uploads.DATA)
         call.put_back(start)
         upload = uploads.parse_header(header + data)
@@ -109,7 +110,7 @@ class Site:
             # A client that missed our answer sends it again. The first stands.
             if not await off_loop(results.digest, name):
                 await results.receive(name, count, upload, call.read)
-            if name not in self._books.schedule.copies:
+            if name not in schedule.copies:
                 await off_loop(results.remove, [name])
         except (Damaged, ConnectionError):
             return uploads.deferred("the file was damaged on its way")

@@ -194,6 +194,19 @@ async def test_the_oldest_stranger_makes_way_for_a_new_caller(site, monkeypatch)
         caller.writer.close()
 
 
+async def test_one_account_cannot_take_every_connection(site, folder, monkeypatch):
+    monkeypatch.setattr(connections, "MOST_CONNECTIONS", 12)
+    monkeypatch.setattr(connections, "FAIR_CONNECTIONS", 2)
+    url, size = f"{site.url}scheduler", 1 << 20
+    opening = folder.host("eve").request().ljust(1024)
+    slow = [await Caller().begin(url, size, opening) for _ in range(7)]
+    answers = [asyncio.create_task(caller.heard(b"\r\n")) for caller in slow]
+    assert b" 503 " in await next(asyncio.as_completed(answers, timeout=30))
+    other = await Caller().begin(url, size, folder.host("bob").request().ljust(size))
+    assert b"<user_name>bob<" in await asyncio.wait_for(other.heard(), 30)
+    assert sum(not answer.cancel() for answer in answers) == 1
+
+
 async def test_what_is_not_http_is_refused_quietly(site, caplog, capsys):
     caller = await Caller().dial(site.url)
     caller.writer.write(b"\x16\x03\x01 hello\r\n\r\n")
