@@ -38,6 +38,13 @@ class Books:
     def account_for(self, key: str) -> Account | None:
         return self._by_hash.get(hashed(key))
 
+    def missing_accounts(self) -> int:
+        """How many more must be invited before any result can be accepted."""
+        accounts = set(self._by_hash.values())
+        if any(account.is_pool for account in accounts):
+            return 0
+        return max(0, self.settings.quorum - len(accounts))
+
     def host(self, account: Account, number: int, name: str, now: float) -> Host:
         """A number is honoured only with the account that it was given to."""
         host = self.schedule.hosts.get(number)

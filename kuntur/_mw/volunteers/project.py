@@ -18,10 +18,12 @@ from kuntur._mw.volunteers.reception import Reception
 from kuntur._mw.volunteers.schedule import Accepted, Copy, Failed, HandOver, Policy
 from kuntur._mw.volunteers.site import Site
 from kuntur._mw.volunteers.store import Store
-from kuntur._text import printable
+from kuntur._text import counted, printable
 
 LINGER_SECONDS = 15.0
 TICK_SECONDS = 1.0
+# Accounts may be invited while it serves. After this long with too few, the user is told.
+QUIET_SECONDS = 10.0
 _SECONDS_BETWEEN_WARNINGS = 60
 
 
@@ -65,6 +67,8 @@ class Project:
         self.url = store.settings.url
         self._desk, self._say = desk, say
         self._warned = -inf
+        self._has_workers = pool_workers > 0
+        self._last_able = time.monotonic()
         self._news = asyncio.Event()
         self._is_closing = False
         self._fault = ""
@@ -101,6 +105,7 @@ class Project:
                 await is_set_within(self._news, TICK_SECONDS)
                 self._news.clear()
                 await self._books.reread_accounts()
+                self._mind_the_quorum(time.monotonic())
                 self._schedule.tick(time.time())
                 await self._settle()
             await self._settle()
@@ -109,6 +114,18 @@ class Project:
             for command in list(self._catalog.commands.values()):
                 self._desk.fail(command, self._fault)
             raise
+
+    def _mind_the_quorum(self, now: float) -> None:
+        missing = self._books.missing_accounts()
+        if self._has_workers or not (missing and self._catalog.commands):
+            self._last_able = now
+        elif now >= self._last_able + QUIET_SECONDS:
+            self._last_able = inf  # Once, for as long as it lasts.
+            self._say(
+                f"No task can finish, as there are no workers and the project's quorum of "
+                f"{self._books.settings.quorum} needs {counted(missing, 'more account')}. "
+                "Still waiting; use `kuntur project invite`."
+            )
 
     async def _settle(self) -> None:
         """Only this removes uploads, and so never while the desk is reading them."""

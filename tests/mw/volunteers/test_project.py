@@ -264,3 +264,16 @@ async def test_a_second_master_a_busy_port_and_a_missing_folder_are_refused(fold
     with socket.create_server(("127.0.0.1", folder.set().port)):
         assert "cannot listen on 127.0.0.1:" in await refusal(folder.path)
     assert "there is no project here" in await refusal(tmp_path)
+
+
+async def test_it_says_when_accounts_are_too_few_for_the_quorum(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(project, "QUIET_SECONDS", 0)
+    folder.set(quorum=2)
+    ada = folder.host()
+    async with served(folder.path, script(tmp_path, "one")) as desk:
+        await until(lambda: desk.news)
+        for host in ada, folder.host("bob"):
+            await host.finish(await host.take(), b"right")
+        await until(lambda: desk.results)
+    [news] = desk.news
+    assert "quorum of 2 needs 1 more account." in news
