@@ -45,6 +45,11 @@ def name_of(uid: int) -> str | None:
         return None
 
 
+def name_or_number(uid: int) -> str:
+    """A user as the system's own tools take one."""
+    return name_of(uid) or str(uid)
+
+
 def user_name() -> str:
-    """Containers often run under a uid that has no name."""
+    """What the pool calls us. Containers often run under a uid that has no name."""
     return name_of(os.geteuid()) or f"uid{os.geteuid()}"

@@ -15,6 +15,7 @@ from kuntur._pool.directory import SITE_FOLDER, PoolDirectory
 from kuntur._pool.locks import running_pid
 from kuntur._pool.service import PoolService
 from kuntur._pool.stop import stop_pool
+from kuntur._users import name_or_number
 from tests.integration.pools import write_script
 from tests.integration.shared import NO_JOBS, shared_pool
 
@@ -77,7 +78,7 @@ def test_a_users_unit_starts_at_boot_only_if_they_linger(root, service_of):
     assert made.file == root / "home/.config/systemd/user/kuntur.service"
     assert "WantedBy=default.target" in unit and not made.starts_at_boot
     assert made.undo.startswith("systemctl --user disable --now kuntur.service && rm ")
-    (root / "var/lib/systemd/linger" / service.user_name()).mkdir(parents=True)
+    (root / "var/lib/systemd/linger" / name_or_number(0xFFFE)).mkdir(parents=True)
     assert made.starts_at_boot
 
 

@@ -55,9 +55,13 @@ def survey(base: str, more_controllers: Iterable[str] = (), root: str = "") -> S
     return Survey(sites, lacks)
 
 
+def has_systemd(root: str = "") -> bool:
+    return os.path.isdir(f"{root}/run/systemd/system")
+
+
 def is_delegated(folder: Folder, root: str = "") -> bool:
     """Whether it is ours to arrange. Else systemd may undo it, or stop a unit for one OOM kill."""
-    if not os.path.isdir(f"{root}/run/systemd/system"):
+    if not has_systemd(root):
         return True
     for name in ("user.delegate", "trusted.delegate"):
         with suppress(OSError):

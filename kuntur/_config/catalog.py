@@ -10,7 +10,7 @@ from kuntur import _machine
 from kuntur._config import knobs
 from kuntur._config.families import NegotiatorListSettings, StartdListSettings
 from kuntur._config.kinds import SUBSYSTEMS, Folder, knob, knob_name
-from kuntur._users import name_of
+from kuntur._users import name_or_number
 from kuntur._version import HTCONDOR_VERSION
 
 
@@ -80,7 +80,9 @@ def built_ins(
         "OPSYS": BuiltIn("The operating system, such as `LINUX`.", _machine.opsys),
         "UNAME_ARCH": BuiltIn("What `uname -m` prints.", lambda: os.uname().machine),
         "UNAME_OPSYS": BuiltIn("What `uname -s` prints.", lambda: os.uname().sysname),
-        "USERNAME": BuiltIn("The user who reads the configuration.", _username),
+        "USERNAME": BuiltIn(
+            "The user who reads the configuration.", lambda: name_or_number(os.getuid())
+        ),
         "REAL_UID": BuiltIn("That user's id.", os.getuid),
         "REAL_GID": BuiltIn("That user's group id.", os.getgid),
         "PID": BuiltIn("The process that reads the configuration.", os.getpid),
@@ -97,7 +99,3 @@ def built_ins(
         "LOCALNAME": BuiltIn("The local name, or `SUBSYSTEM`.", lambda: local_name or subsystem),
         **roles,
     }
-
-
-def _username() -> str:
-    return name_of(os.getuid()) or str(os.getuid())

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from kuntur._cgroups.folders import BUILT_INTO_V2, Folder, Hierarchy, hierarchies
-from kuntur._cgroups.survey import ESSENTIAL_CONTROLLERS, STANDARD_CONTROLLERS, survey
+from kuntur._cgroups.survey import ESSENTIAL_CONTROLLERS, STANDARD_CONTROLLERS, has_systemd, survey
 from kuntur._config.allowance import extra_controllers
 from kuntur._config.knobs import MasterSettings, StartdSettings
 from kuntur._doctor import boot
@@ -60,7 +60,7 @@ def controllers(patient: Patient) -> Iterator[Finding]:
 
 
 def _wants_scope(patient: Patient) -> bool:
-    return systemd.is_running(patient.root) and systemd.wants_scope(patient.uid, patient.root)
+    return has_systemd(patient.root) and systemd.wants_scope(patient.uid, patient.root)
 
 
 def _enforcement(versions: dict[str, int], lacks: dict[str, str]) -> Enforcement:
@@ -124,11 +124,11 @@ def _fix(patient: Patient, base: str | None, name: str, reason: str) -> str:
     if "not handed down" in reason:
         if "/user@" in reason:
             return "install user@.service.d/20-kuntur.conf (docs/systemd.md), and log in afresh"
-        if systemd.is_running(root):
+        if has_systemd(root):
             return "give the unit Delegate=yes, and its slices no DisableControllers="
         return "add each to cgroup.subtree_control in the cgroups above that one"
     is_v1 = any(name in each.controllers for each in hierarchies(root))
-    if not systemd.is_running(root):
+    if not has_systemd(root):
         each = "in each hierarchy, " if is_v1 else ""
         return f"{each}have root make a cgroup, `chown -R` it to you, and move your shell into it"
     if is_v1 and patient.uid:

@@ -4,17 +4,17 @@ import hashlib
 import os
 import re
 import shlex
-import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 import kuntur
+from kuntur._cgroups.survey import has_systemd
 from kuntur._errors import KunturError
 from kuntur._files import replace_file
 from kuntur._pool.directory import SITE_FOLDER, PoolDirectory
-from kuntur._pool.systemd import is_running
-from kuntur._users import user_name
+from kuntur._pool.systemd import complaint_of, lingers
+from kuntur._users import name_or_number
 
 # Stands for `/`, so that tests can supply their own /etc and /run.
 ROOT = ""
@@ -78,7 +78,7 @@ class PoolService:
 
     @property
     def starts_at_boot(self) -> bool:
-        return not self._is_users or os.path.exists(f"{ROOT}/var/lib/systemd/linger/{user_name()}")
+        return not self._is_users or lingers(ROOT)
 
     def _unit(self) -> str:
         path = str(self._pool.path)
@@ -131,7 +131,7 @@ class PoolService:
             return False
 
     def _check_systemd(self) -> None:
-        if not is_running(ROOT):
+        if not has_systemd(ROOT):
             raise KunturError(
                 "--service needs systemd, which this machine does not run",
                 remedy=f"leave it out, and have `{self._pool.command('up')}` run at boot",
@@ -139,26 +139,12 @@ class PoolService:
         if complaint := self._complaint("show-environment"):
             remedy = "see `systemctl status`, or leave out --service"
             if self._is_users:
-                remedy = f"start yours with `sudo loginctl enable-linger {user_name()}`"
+                user = name_or_number(os.geteuid())
+                remedy = f"start yours with `sudo loginctl enable-linger {user}`"
             raise KunturError(f"no service manager answers ({complaint})", remedy=remedy)
 
     def _complaint(self, *words: str) -> str:
-        """Run systemctl. The result is empty if it succeeds."""
-        try:
-            done = subprocess.run(
-                [*self._systemctl, *words],
-                env=self._environ,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_ANSWER_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            return f"no answer in {_ANSWER_SECONDS} s"
-        except OSError as error:
-            return f"cannot run systemctl: {error.strerror}"
-        if not done.returncode:
-            return ""
-        return os.fsdecode(done.stderr).strip().partition("\n")[0] or f"status {done.returncode}"
+        return complaint_of([*self._systemctl, *words], self._environ, _ANSWER_SECONDS)
 
 
 def _command_line(words: list[str]) -> str:

@@ -8,18 +8,18 @@ import re
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from kuntur._cgroups.folders import Folder, Hierarchy, hierarchies, read
 from kuntur._cgroups.limits import UNLIMITED
-from kuntur._cgroups.survey import is_delegated
+from kuntur._cgroups.survey import has_systemd, is_delegated
 from kuntur._config.knobs import MasterSettings, StartdSettings
 from kuntur._config.values import fill
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory
 from kuntur._text import printable
-from kuntur._users import name_of
+from kuntur._users import name_or_number
 
 _ANSWER_SECONDS = 10
 _LIMIT_FILES = ("memory.max", "memory.high", "memory.limit_in_bytes", "cpu.max", "cpu.cfs_quota_us")
@@ -27,13 +27,9 @@ _LIMIT_FILES = ("memory.max", "memory.high", "memory.limit_in_bytes", "cpu.max",
 _USERS_OWN = re.compile(r"user(-\d+)?\.slice|user@\d+\.service")
 
 
-def is_running(root: str = "") -> bool:
-    return os.path.isdir(f"{root}/run/systemd/system")
-
-
 def scope_prefix(pool: PoolDirectory, environ: Mapping[str, str], root: str = "") -> list[str]:
     """What to put before the master's command to give it a delegated scope, if that would help."""
-    if not (is_running(root) and wants_scope(os.geteuid(), root)):
+    if not (has_systemd(root) and wants_scope(os.geteuid(), root)):
         return []
     if "STARTD" not in fill(MasterSettings, pool.read_config(environ, "MASTER")).daemon_list:
         return []
@@ -61,35 +57,42 @@ def scope_obstacle(environ: Mapping[str, str], root: str = "") -> KunturError | 
         )
     # With the master's own program, since some versions would expand a $ in its path.
     trial = [*_systemd_run("Kuntur trial", environ, root), sys.executable, "--version"]
-    try:
-        done = subprocess.run(
-            trial,
-            env=environ,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_ANSWER_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        complaint = f"no answer in {_ANSWER_SECONDS} s"
-    except OSError as error:
-        complaint = str(error)
-    else:
-        if not done.returncode:
-            return None
-        complaint = os.fsdecode(done.stderr).strip().partition("\n")[0]
+    if not (complaint := complaint_of(trial, environ, _ANSWER_SECONDS)):
+        return None
     remedy = "see `systemctl status`, or use the system unit (docs/systemd.md)"
-    if os.geteuid():
+    if uid := os.geteuid():
+        user = name_or_number(uid)
         remedy = (
-            f"start a service manager for this user with `sudo loginctl enable-linger {_user()}` "
+            f"start a service manager for this user with `sudo loginctl enable-linger {user}` "
             "(on Debian and Ubuntu it needs the packages libpam-systemd and dbus-user-session)"
         )
     return KunturError(f"systemd-run cannot make a scope ({complaint})", remedy=remedy)
 
 
+def complaint_of(command: Sequence[str], environ: Mapping[str, str], seconds: float) -> str:
+    """Run one of systemd's programs. The result is empty if it succeeds."""
+    try:
+        done = subprocess.run(
+            command, env=environ, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds
+        )
+    except subprocess.TimeoutExpired:
+        return f"no answer in {seconds} s"
+    except OSError as error:
+        return f"cannot run {command[0]}: {error.strerror}"
+    if not done.returncode:
+        return ""
+    return os.fsdecode(done.stderr).strip().partition("\n")[0] or f"status {done.returncode}"
+
+
+def lingers(root: str = "") -> bool:
+    """Whether this user's service manager runs from boot, and not only during their sessions."""
+    return os.path.exists(f"{root}/var/lib/systemd/linger/{name_or_number(os.geteuid())}")
+
+
 def logout_warning(master_pid: int, root: str = "") -> KunturError | None:
     """A user's service manager, with all that it runs, ends with their last session."""
     is_managed = f"/user@{os.geteuid()}.service/" in read(f"{root}/proc/{master_pid}/cgroup")
-    if not is_managed or os.path.exists(f"{root}/var/lib/systemd/linger/{_user()}"):
+    if not is_managed or lingers(root):
         return None
     return KunturError(
         "systemd will stop this pool when you log out",
@@ -131,7 +134,3 @@ def _limited(hierarchy: Hierarchy) -> Folder | None:
         if any(limit.isdecimal() and int(limit) < UNLIMITED for limit in limits):
             return folder
     return None
-
-
-def _user() -> str:
-    return name_of(os.geteuid()) or str(os.geteuid())
