@@ -98,7 +98,8 @@ def hierarchies(root: str = "") -> list[Hierarchy]:
     return list(found.values())
 
 
-def read(path: str) -> str:
+def read(path: str | os.PathLike[str]) -> str:
+    """A file of the system's, such as one in /proc. Empty if it cannot be read."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
         try:

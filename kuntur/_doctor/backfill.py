@@ -7,6 +7,7 @@ from kuntur._doctor.boinc import checked_launch, why_nothing_is_lent
 from kuntur._doctor.findings import Finding, advice, described, ok, problem
 from kuntur._doctor.patient import Patient
 from kuntur._errors import KunturError
+from kuntur._text import counted
 
 
 def client(patient: Patient) -> Iterator[Finding]:
@@ -38,6 +39,6 @@ def client(patient: Patient) -> Iterator[Finding]:
         return
     if any(slot.integer("BackfillClientPid") for slot in slots):
         tasks = sum(slot.integer("BackfillTasks") for slot in slots)
-        yield ok(f"the client is running {tasks} task{'' if tasks == 1 else 's'}")
+        yield ok(f"the client is running {counted(tasks, 'task')}")
     else:
         yield ok("the client is ready, and starts when a running pool has cores to lend")

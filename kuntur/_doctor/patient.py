@@ -38,8 +38,6 @@ T = TypeVar("T")
 
 # The times that a daemon reads from its own clock.
 OWN_TIMES = ("DaemonStartTime", "EnteredCurrentState", "EnteredCurrentActivity")
-# Whose tokens each kind of member has in its keys.
-HOLDERS = {Kind.EXECUTE: "startd", Kind.SUBMIT: "schedd", Kind.USER: "user"}
 _ANSWER_SECONDS = 5.0
 _TIMEX_BYTES = 512
 _TIME_ERROR = 5
@@ -141,7 +139,7 @@ class Patient:
         if not (self.joined and self.has_pool and self.can_query):
             return None
         way = way_to_collector(self.pool, self.joined)
-        file = self.pool.token_file(HOLDERS[self.joined.kind], Service.COLLECTOR)
+        file = self.pool.token_file(self.joined.holder, Service.COLLECTOR)
         request = RenewRequest(public_key=public_pem(private_pem(new_tls_key())))
         with blocking_channel(way.address, way.credentials) as channel:
             try:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from kuntur._cgroups.folders import hierarchies
+from kuntur._cgroups.folders import hierarchies, read
 
 ROOT = Path("/")
 _ARCHES = {"x86_64": "X86_64", "amd64": "X86_64", "i386": "INTEL", "i686": "INTEL"}
@@ -71,11 +71,3 @@ def _numbers(folder: Path, *names: str) -> list[int]:
     """The numbers in these files. "max" and "-1", which mean no limit, are left out."""
     words = [word for name in names for word in read(folder / name).split()]
     return [int(word) for word in words if word.isdecimal()]
-
-
-def read(path: Path) -> str:
-    """The text of a file, which is empty if it cannot be read."""
-    try:
-        return os.fsdecode(path.read_bytes())
-    except OSError:
-        return ""

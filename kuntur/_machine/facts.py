@@ -4,7 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from kuntur._machine import ROOT, arch, cpus, memory_mb, opsys, read
+from kuntur._cgroups.folders import read
+from kuntur._machine import ROOT, arch, cpus, memory_mb, opsys
 
 _RELEASE_FILES = ("etc/issue", "etc/redhat-release", "etc/system-release", "etc/issue.net")
 _DISTRIBUTIONS = {  # The first pattern that matches gives the name.

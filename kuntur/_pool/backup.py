@@ -12,7 +12,7 @@ from typing import NamedTuple
 from kuntur._config.reader import Config, read_config
 from kuntur._daemon.database import is_damage, open_checked
 from kuntur._errors import KunturError
-from kuntur._files import replace_file
+from kuntur._files import replace_file, sync_folder
 from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.locks import running_pid
 from kuntur._pool.tree_copy import TreeCopier, opened_folder
@@ -61,8 +61,7 @@ def back_up(pool: PoolDirectory, destination: Path, environ: Mapping[str, str]) 
             backup = _fill(Path(draft), pool, sources)
             _check_destination(pool, sources, destination)
             os.rename(draft, destination)
-        with opened_folder(destination.parent) as parent:
-            os.fsync(parent)
+        sync_folder(destination.parent)
     except (OSError, sqlite3.Error) as error:
         reason = error.strerror if isinstance(error, OSError) else error
         raise KunturError(
@@ -155,8 +154,7 @@ def _fill(draft: Path, pool: PoolDirectory, sources: _Sources) -> Backup:
         (draft / "config.d").mkdir(mode=0o700, exist_ok=True)
         replace_file(draft / "config.d/zz-backup.conf", _OWN_SPOOL, 0o644)
     for folder in (*filter(Path.is_dir, draft.iterdir()), draft):
-        with opened_folder(folder) as descriptor:
-            os.fsync(descriptor)
+        sync_folder(folder)
     return Backup(jobs, list(copier.warnings.values()))
 
 

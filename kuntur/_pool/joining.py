@@ -33,7 +33,6 @@ _KINDS = {
     Grant.USER: Kind.USER,
     Grant.ADMIN: Kind.USER,
 }
-_HOLDERS = {Kind.EXECUTE: "startd", Kind.SUBMIT: "schedd", Kind.USER: "user"}
 _NOTEWORTHY_SKEW = 60
 _CHECK_SECONDS = 5
 
@@ -89,7 +88,7 @@ def join_pool(
 def _still_belongs(pool: PoolDirectory, membership: Membership, invitation: Invitation) -> bool:
     try:
         ca = (pool.keys / "ca.pem").read_bytes()
-        token = pool.token_file(_HOLDERS[membership.kind], Service.COLLECTOR).read_text()
+        token = pool.token_file(membership.holder, Service.COLLECTOR).read_text()
     except FileNotFoundError:
         return False
     if ca.split() != invitation.ca.split():

@@ -18,3 +18,8 @@ class Membership(NamedTuple):
     name: str = ""
     collector: str = ""
     only_user: str = ""
+
+    @property
+    def holder(self) -> str:
+        """Whose tokens prove its membership, in its keys."""
+        return {Kind.EXECUTE: "startd", Kind.SUBMIT: "schedd"}.get(self.kind, "user")

@@ -11,6 +11,7 @@ from kuntur._config.reader import read_config
 from kuntur._config.settings import check_all
 from kuntur._errors import KunturError
 from kuntur._files import replace_file
+from kuntur._macros.syntax import escape
 from kuntur._pool.directory import PoolDirectory, site_config
 from kuntur._pool.keys import create_keys, local_key
 from kuntur._pool.locks import already_running, running_pid
@@ -171,4 +172,4 @@ def _include_line(path: Path) -> str:
         raise KunturError(
             f"a configuration file cannot be named {text!r}", remedy="give it a plainer name"
         )
-    return f"include : {text.replace('$', '$(DOLLAR)')}\n"
+    return f"include : {escape(text)}\n"
