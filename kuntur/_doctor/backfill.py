@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from kuntur._boinc.checks import checked_launch, why_nothing_is_lent
 from kuntur._config.knobs import MasterSettings, StartdSettings
-from kuntur._doctor.boinc import checked_launch, why_nothing_is_lent
 from kuntur._doctor.findings import Finding, advice, described, ok, problem
 from kuntur._doctor.patient import Patient
 from kuntur._errors import KunturError

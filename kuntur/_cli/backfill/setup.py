@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping
 
 from kuntur._boinc.accounts import Account, account_key, project_url
+from kuntur._boinc.checks import check_reach, checked_launch, why_nothing_is_lent
 from kuntur._boinc.folder import ClientFolder
 from kuntur._boinc.launch import find_client
 from kuntur._cli.backfill.home import choose_home
@@ -15,7 +16,6 @@ from kuntur._cli.pool.folder import holds_a_pool
 from kuntur._cli.reconfig import reconfigure
 from kuntur._config.knobs import MasterSettings, StartdSettings
 from kuntur._config.values import fill
-from kuntur._doctor.boinc import check_reach, checked_launch, why_nothing_is_lent
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory, find_pool
 from kuntur._pool.locks import running_pid
