@@ -11,7 +11,7 @@ from typing import cast
 
 from kuntur._config.families import CronJob
 from kuntur._daemon.waiting import is_set_within, off_loop
-from kuntur._processes import give_mark, is_alive, kill_until_gone, mark_of
+from kuntur._processes import ending, give_mark, is_alive, kill_until_gone, mark_of
 from kuntur._rpc import user_environment
 from kuntur._text import printable
 from kuntur.daemons.startd.cron_output import Fault, Output
@@ -93,8 +93,7 @@ async def run_script(
         if watcher.fault:
             raise watcher.fault
         if status := process.get_returncode():
-            how = f"exited with status {status}" if status > 0 else f"died of signal {-status}"
-            raise Fault(how, output.last_complaint())
+            raise Fault(ending(status), output.last_complaint())
         output.finish(time.monotonic())
         return True
     except Fault as fault:

@@ -207,7 +207,7 @@ def test_after_a_kill_nothing_survives_and_no_task_runs_twice(full, victim):
     computes(full, ALL)
     assert all(full.project.runs(name)[-1].resumed_from > 2 for name in ALL)
     ad = full.pool.machine(f"BackfillTasks == 4 && BackfillClientPid != {full.client}")
-    assert ("died of signal 9" in ad.string("BackfillFault")) == (victim == "client")
+    assert ("was killed by signal 9" in ad.string("BackfillFault")) == (victim == "client")
     assert not full.project.ran_twice
 
 

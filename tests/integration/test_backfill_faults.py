@@ -88,7 +88,7 @@ def test_a_client_that_cannot_be_run(reports):
 
 def test_a_crash_loop_slows_down_and_does_not_show_the_key(reports, pool):
     script = "#!/bin/sh\necho >>starts\ngrep authenticator account_*.xml >&2\nexit 3\n"
-    assert "(account key)" in reports("exited with status 3", script)
+    assert "(account key)" in reports("exited with code 3", script)
     wait_for(lambda: len((reports.folder / "starts").read_text()) >= 4)
     waits = (pool.path / "log/StartLog").read_text().split("BOINC will be tried again")[-3:]
     first, second = (float(text.split("seconds=")[1].split()[0]) for text in waits[1:])

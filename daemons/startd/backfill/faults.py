@@ -1,7 +1,6 @@
 """What is wrong with backfill, in words that tell the admin what to do."""
 
 import os
-import signal
 from pathlib import Path
 
 from kuntur._boinc.gui_rpc import ABOUT_THE_KEY, Project, Refused
@@ -10,6 +9,7 @@ from kuntur._boinc.markup import Malformed
 from kuntur._boinc.tasks import Task, has_work_from
 from kuntur._errors import KunturError
 from kuntur._launcher.messages import Exited, Failed
+from kuntur._processes import ending
 
 _SETUP = "`kuntur backfill setup --project {}`"
 _IS_IT_BOINC = "check that BOINC_Executable is the standard client"
@@ -63,12 +63,9 @@ def death(end: Failed | Exited | None, folder: Path, launch: Launch, words: str)
         if words.lstrip().startswith("--"):  # the end of its list of options
             remedy = f"correct it; {folder / launch.output} lists the options"
             return KunturError("BOINC does not understand BOINC_Arguments", remedy=remedy)
-        how = f"exited with status {end.status}"
-        if end.status < 0:
-            how = f"died of signal {-end.status} ({signal.strsignal(-end.status)})"
         said = f', saying "{words}"' if words else ""
         logs = " and ".join(str(folder / name) for name in (launch.error, launch.output))
-        return KunturError(f"BOINC {how}{said}", remedy=f"see {logs}")
+        return KunturError(f"BOINC {ending(end.status)}{said}", remedy=f"see {logs}")
     its_user = "let its user get there, through every folder above"
     doing, remedy = {
         "folder": (f"enter {folder}", its_user),

@@ -13,6 +13,7 @@ from kuntur._pool.service import PoolService
 from kuntur._pool.start import start_pool
 from kuntur._pool.stop import stop_pool
 from kuntur._pool.systemd import announce_readiness, logout_warning
+from kuntur._processes import ending
 from kuntur._text import printable
 
 CONFIG = Option("config", "a file of settings, added to the defaults", "FILE")
@@ -85,6 +86,5 @@ def run_pool(
             if running_pid(pool, "master") in (None, master.pid):
                 stop_pool(pool)
     if status:
-        how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        raise KunturError(f"the master {how}", remedy=f"see the logs in {pool.path}")
+        raise KunturError(f"the master {ending(status)}", remedy=f"see the logs in {pool.path}")
     print("The pool has stopped.")

@@ -100,7 +100,7 @@ async def test_a_fault_withdraws_is_logged_once_and_is_retried(bench, mode):
         bench.add("a", body, period="0.02s", mode=mode)
         await bench.has(A="1")
         (bench.folder / "bad").touch()
-        assert "exited with status 3: 'no disk" in await bench.error()
+        assert "exited with code 3: 'no disk" in await bench.error()
         await bench.until(lambda: len(bench.lines("runs")) > 2)
         (bench.folder / "bad").unlink()
         await bench.has(A="1")
