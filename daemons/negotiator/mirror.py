@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from kuntur._job.demand import ALWAYS_SIGNIFICANT
 from kuntur._job.resources import Resources, emptied, weight_of
+from kuntur._job.slot_states import FREE_STATES
 from kuntur.classad._ad import Ad
 from kuntur.classad._index import AdIndex
 from kuntur.classad._limits import Meter, Unfinished
@@ -16,7 +17,6 @@ from kuntur.classad._query import Query
 from kuntur.classad._values import plain_value
 
 _CLOSED = ("Owner", "Drained")
-_FREE = ("Unclaimed", "Backfill")
 _CLAIMS_SAMPLED = 20
 
 
@@ -162,7 +162,7 @@ class Slots:
 
     def _index(self, name: str) -> None:
         ad = self._ads.get(name)
-        is_free = ad and ad.string("State") in _FREE and name not in self.closed
+        is_free = ad and ad.string("State") in FREE_STATES and name not in self.closed
         if ad and is_free and (left := self.unclaimed(name)).fits_a_job:
             if name in self._proposed:
                 ad = Ad((), ad)

@@ -1,14 +1,12 @@
 """What the cores of some slots are doing."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from kuntur._job.slot_states import use_of
 from kuntur.classad._ad import Ad
 
-# A job can have what backfill is using, at once.
-FREE_STATES = ("Unclaimed", "Backfill")
-
-_JOB_STATES = ("Matched", "Claimed", "Preempting")
 _MOST_CORES = 1_000_000
 
 
@@ -23,20 +21,15 @@ class Cores(NamedTuple):
 
 def cores_of(slots: Iterable[Ad]) -> Cores:
     """A partitionable slot shows only what is left of it, so a machine is the sum of its slots."""
-    jobs = backfill = owner = drained = free = 0.0
+    cores: defaultdict[str, float] = defaultdict(float)
     for slot in slots:
-        state, cores = slot.string("State"), _cores(slot, "Cpus")
-        if state in _JOB_STATES:
-            jobs += cores
-        elif state in FREE_STATES:
-            free += cores
-            backfill += _cores(slot, "BackfillCpus")
-        elif state == "Owner":
-            owner += cores
-        else:
-            drained += cores
-    backfill = min(backfill, free)
-    return Cores(jobs, backfill, owner, drained, free - backfill)
+        use = use_of(slot.string("State"))
+        cores[use] += _cores(slot, "Cpus")
+        if use == "idle":
+            cores["backfill"] += _cores(slot, "BackfillCpus")
+    cores["backfill"] = min(cores["backfill"], cores["idle"])
+    cores["idle"] -= cores["backfill"]
+    return Cores(**cores)
 
 
 def _cores(slot: Ad, name: str) -> float:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from kuntur._analysis.cores import FREE_STATES, cores_of, machine_name
+from kuntur._analysis.cores import cores_of, machine_name
 from kuntur._cli.listing.alike import for_each
 from kuntur._cli.listing.table import (
     MISSING,
@@ -15,6 +15,7 @@ from kuntur._cli.listing.table import (
     text_column,
     totals,
 )
+from kuntur._job.slot_states import FREE_STATES
 from kuntur._text import printable
 from kuntur.classad._ad import Ad
 

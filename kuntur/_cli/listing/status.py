@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
-from kuntur._analysis.cores import FREE_STATES, machine_name
+from kuntur._analysis.cores import machine_name
 from kuntur._cli.listing import daemons, order, slots, views
 from kuntur._cli.listing.alike import for_each
 from kuntur._cli.listing.fields import Field
@@ -18,6 +18,7 @@ from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Arguments, Option, Synt
 from kuntur._cli.selection import CONSTRAINT, all_of, chosen_pool
 from kuntur._client.collector import CollectorClient
 from kuntur._errors import KunturError
+from kuntur._job.slot_states import FREE_STATES
 from kuntur._text import excerpt
 from kuntur.classad._ad import Ad
 from kuntur.classad._values import literal

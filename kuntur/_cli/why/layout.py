@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kuntur._analysis.analysis import Analysis, refusal_text
-from kuntur._analysis.cores import FREE_STATES
 from kuntur._analysis.machines import Clause
 from kuntur._analysis.words import id_ranges, short
 from kuntur._cli.listing.table import Column, date, table
@@ -14,6 +13,7 @@ from kuntur._cli.why.standing import standing
 from kuntur._client.ids import job_id
 from kuntur._job.ending import ending_of
 from kuntur._job.resources import STANDARD
+from kuntur._job.slot_states import FREE_STATES
 from kuntur._job.states import JobStatus
 from kuntur._job.waiting import Cause
 from kuntur._text import counted
