@@ -5,7 +5,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import BinaryIO
 
@@ -131,3 +131,12 @@ def excerpt(text: str, length: int = 80) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def nearest(word: str, known: Iterable[str], likeness: float = 0.7) -> str | None:
+    """What a word may have been meant for, in any letter case. A `likeness` of 0 takes any."""
+    from difflib import get_close_matches
+
+    spellings = {each.lower(): each for each in known}
+    found = get_close_matches(word.lower(), spellings, n=1, cutoff=likeness)
+    return spellings[found[0]] if found else None

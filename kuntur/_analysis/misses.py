@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from kuntur._analysis.machines import ONLY_USER, Clause, Machines, Some
-from kuntur._analysis.words import closest, listed, short, value_text
+from kuntur._analysis.words import listed, short, value_text
+from kuntur._text import nearest
 from kuntur.classad import _tree as tree
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import Expr, stored_expression
@@ -18,6 +19,8 @@ SAMPLE = 200
 
 _MIRRORED = {"==": "==", "=?=": "=?=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _UNITS = {"memory": "MB", "disk": "KB"}
+# Among so many names, a suggestion has to be closer than usual.
+_LIKENESS = 0.75
 _EDITABLE = ("cpus", "memory", "disk")
 
 
@@ -111,7 +114,7 @@ class _Case:
         if bound is UNDEFINED:
             return None
         texts = [text for text, _ in Counter(value_text(v) for v, _ in values).most_common()]
-        close = closest(bound, strings) if type(bound) is str else None
+        close = nearest(bound, strings, _LIKENESS) if type(bound) is str else None
         if close is None and literal(str(bound)) in texts:
             close = str(bound)
         return Miss(
@@ -158,8 +161,8 @@ class _Case:
                 each for slot in self._slots for each in slot.string("MachineResources").split()
             }
             # GPUs is one letter from Cpus, and no mistake.
-            close = name.lower() != "gpus" and closest(
-                name, {each for each in known if each.lower() != name.lower()}
+            close = name.lower() != "gpus" and nearest(
+                name, {each for each in known if each.lower() != name.lower()}, _LIKENESS
             )
             remedy = f"did you mean request_{close.lower()}?" if close else ""
             remedy = remedy or "leave the request out, or add a machine that has some"
@@ -220,7 +223,7 @@ class _Case:
             *([self._job] if of_job else []),
             *(self._machines.slots[:SAMPLE] if of_slot else []),
         ]
-        close = closest(name, {each for ad in ads for each in ad.texts()})
+        close = nearest(name, {each for ad in ads for each in ad.texts()}, _LIKENESS)
         if close and close.lower() != name.lower():
             return f"did you mean {close}?"
         if of_slot:

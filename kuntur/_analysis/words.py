@@ -31,11 +31,3 @@ def id_ranges(jobs: Iterable[JobId]) -> str:
         first, *rest = (job for _, job in run)
         ranges.append(f"{first}-{rest[-1].proc}" if rest else str(first))
     return listed(ranges)
-
-
-def closest(word: str, known: Iterable[str]) -> str | None:
-    from difflib import get_close_matches
-
-    spellings = {each.lower(): each for each in known}
-    found = get_close_matches(word.lower(), spellings, n=1, cutoff=0.75)
-    return spellings[found[0]] if found else None

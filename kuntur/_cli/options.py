@@ -4,11 +4,12 @@ An option takes one dash or two, may be abbreviated, and may come anywhere befor
 A lone `-` and a negative number are plain words.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from kuntur._errors import KunturError
 from kuntur._text import excerpt
+from kuntur._text import nearest as nearest
 
 _HELP_WIDTH = 100
 
@@ -191,12 +192,6 @@ def whole_number(text: str, what: str, least: int, most: int) -> int:
     if not least <= number <= most:
         raise KunturError(f"{what} must be from {least} to {most}, not {excerpt(text)}")
     return number
-
-
-def nearest(typed: str, known: Iterable[str]) -> str | None:
-    from difflib import get_close_matches
-
-    return next(iter(get_close_matches(typed.lower(), list(known), n=1, cutoff=0.7)), None)
 
 
 def _is_option(word: str) -> bool:

@@ -1,7 +1,6 @@
 """How the pool is divided: accounting groups with their quotas, and concurrency limits."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from difflib import get_close_matches
 from itertools import accumulate
 from math import fsum, inf, isclose
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from kuntur._config.families import (
 )
 from kuntur._config.values import fill
 from kuntur._errors import KunturError, Place
-from kuntur._text import excerpt
+from kuntur._text import excerpt, nearest
 
 MAX_GROUPS = 1000
 MAX_GROUP_DEPTH = 8
@@ -135,9 +134,8 @@ def _check_for_unlisted(config: Config, names: Sequence[str]) -> None:
     for knob in map(config.without_prefix, config.names()):
         word = knob.lower() not in expected and GROUPS.word_in(knob)
         if word and config.setting(knob).strip():
-            spellings = {name.lower(): name for name in names}
-            nearest = get_close_matches(word.lower(), spellings, n=1, cutoff=0)
-            hint = f"; the nearest group is {spellings[nearest[0]]}" if nearest else ""
+            close = nearest(word, names, 0)
+            hint = f"; the nearest group is {close}" if close else ""
             raise KunturError(
                 f"{knob} is for {word}, which GROUP_NAMES does not list",
                 place=config.place(knob),

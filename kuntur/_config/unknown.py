@@ -1,7 +1,6 @@
 """Find the names that were set to no effect, and say what may have been meant."""
 
 import re
-from difflib import get_close_matches
 
 from kuntur._config import htcondor_knobs
 from kuntur._config.catalog import KNOBS, built_ins
@@ -9,6 +8,7 @@ from kuntur._config.families import FAMILIES
 from kuntur._config.kinds import SUBSYSTEMS
 from kuntur._errors import KunturError
 from kuntur._macros.table import Macro, MacroTable
+from kuntur._text import nearest
 
 # What `_CONDOR_` starts in a job's environment. A job may well run our commands.
 _JOB_VARIABLE = re.compile(
@@ -49,15 +49,15 @@ def _warning(macro: Macro, known: set[str], table: MacroTable) -> KunturError | 
     for start in ("STARTD_CRON_", "GROUP_"):
         if name.startswith(start):
             ours = [other for other in known if other.startswith(start)]
-            nearest = get_close_matches(name, ours, n=1, cutoff=0)[0]
-            return warn("has no effect in Kuntur", f"remove it; the nearest knob is {nearest}")
+            close = nearest(name, ours, 0)
+            return warn("has no effect in Kuntur", f"remove it; the nearest knob is {close}")
     if "." in name:
         return warn(
             "has no effect, as its prefix is no subsystem of Kuntur",
             f"use one of {', '.join(SUBSYSTEMS)}",
         )
-    is_typo = name not in htcondor_knobs.NAMES and get_close_matches(name, KNOBS, cutoff=0.85)
+    is_typo = name not in htcondor_knobs.NAMES and nearest(name, KNOBS, 0.85)
     if not is_typo and (name in htcondor_knobs.NAMES or htcondor_knobs.FAMILIES.fullmatch(name)):
         return warn(_HTCONDOR_KNOB, "remove it")
-    nearest = get_close_matches(name, KNOBS, n=1, cutoff=0)[0]
-    return warn("is not a knob, and nothing uses it", f"the nearest knob is {nearest}")
+    close = nearest(name, KNOBS, 0)
+    return warn("is not a knob, and nothing uses it", f"the nearest knob is {close}")

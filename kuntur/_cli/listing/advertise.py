@@ -1,12 +1,12 @@
 """`kuntur advertise`, which is also condor_advertise."""
 
-from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Option, Syntax, nearest, usage_error
+from kuntur._cli.options import DIR, NO_DEBUG, ONE_POOL, Option, Syntax, usage_error
 from kuntur._cli.selection import chosen_pool
 from kuntur._client import ad_file
 from kuntur._client.ad_commands import INVALIDATIONS, TYPES, UPDATES
 from kuntur._client.collector import CollectorClient
 from kuntur._errors import KunturError
-from kuntur._text import excerpt, printable, read_standard_input, read_text
+from kuntur._text import excerpt, nearest, printable, read_standard_input, read_text
 
 _LACKING = ("MERGE_STARTD_AD", "UPDATE_OWN_SUBMITTOR_AD")
 
@@ -70,10 +70,10 @@ def _command(word: str, prog: str) -> str:
         return command
     if command in _LACKING:
         raise usage_error(f"HTCondor's command {command} is not supported", prog)
-    close = nearest(word, map(str.lower, known))
+    close = nearest(word, known)
     raise KunturError(
         f"there is no command {excerpt(word)}",
-        remedy=f"did you mean {close.upper()}?" if close else f"see `{prog} --help`",
+        remedy=f"did you mean {close}?" if close else f"see `{prog} --help`",
     )
 
 
