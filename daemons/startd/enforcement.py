@@ -38,6 +38,7 @@ class Enforcement:
         self._tree = self._plant()
         # By the file that they are about, if any, so that each job's value is not another fault.
         self._faults: dict[str, str] = {}
+        self._lacks: dict[str, str] = {}
         self._limit_waits = False
         self.on_change: Callable[[], object] = lambda: None
 
@@ -49,7 +50,10 @@ class Enforcement:
         settings, tree = self._daemon.settings, self._tree
         folders, limit = tree.jobs.folders, settings.all_jobs_memory_limit << 20
         self._faults.clear()
-        faults = _lacks(tree.lacks) if settings.base_cgroup else []
+        self._lacks = tree.lacks if settings.base_cgroup else {}
+        for lack in _in_words(self._lacks):
+            log.warning("a limit is not in force as configured", reason=lack)
+        faults = []
         # Under such a limit, v2 would kill jobs that have done nothing wrong.
         self._limit_waits = self._jobs_hold_over(limit)
         if self._limit_waits:
@@ -88,7 +92,9 @@ class Enforcement:
         settings = self._daemon.settings
         return {
             "Enforcement": self._kind,
-            "EnforcementFaults": "; ".join(self._faults.values()),
+            "EnforcementFaults": "; ".join([*_in_words(self._lacks), *self._faults.values()]),
+            "CgroupLacks": self._lacks,
+            "UnenforcedLimits": list(self._faults.values()),
             "CgroupControllers": self._controllers,
             "CgroupMemoryLimitPolicy": settings.cgroup_memory_limit_policy,
             "AllJobsMemoryLimit": settings.all_jobs_memory_limit,
@@ -131,7 +137,7 @@ class Enforcement:
         return with_descendants([os.getppid() if is_masters else os.getpid()])
 
 
-def _lacks(reasons: dict[str, str]) -> list[str]:
+def _in_words(reasons: dict[str, str]) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for controller, reason in reasons.items():
         by_reason.setdefault(reason, []).append(controller)

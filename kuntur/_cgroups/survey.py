@@ -14,6 +14,9 @@ PREFIX = "kuntur-"
 DAEMONS = "daemons"
 # On v2 a cgroup with controllers below it may hold no process, so any others there move to this.
 OTHERS = "kuntur-others"
+# Reasons for a lack that have a fix of their own, which the doctor knows them by.
+READ_ONLY = "is mounted read-only"
+NOT_HANDED_DOWN = "it is not handed down to"
 
 
 class Site(NamedTuple):
@@ -107,7 +110,7 @@ def _place(hierarchy: Hierarchy, home: Folder, base: str) -> Folder | None:
 
 def _obstacle(folder: Folder, controller: str, root: str) -> str:
     if os.statvfs(folder.path).f_flag & os.ST_RDONLY:
-        return f"{folder.path} is mounted read-only"
+        return f"{folder.path} {READ_ONLY}"
     if not os.access(folder.path, os.W_OK):
         return f"this user may not write in {folder.path}"
     if folder.version == 1:
@@ -116,7 +119,7 @@ def _obstacle(folder: Folder, controller: str, root: str) -> str:
     if controller in BUILT_INTO_V2 or (controller in passed_down and not folder.has("cgroup.type")):
         return ""
     if controller not in folder.read("cgroup.controllers").split():
-        return f"it is not handed down to {folder.path}"
+        return f"{NOT_HANDED_DOWN} {folder.path}"
     if not is_delegated(folder, root):
         return f"systemd has not delegated {folder.path}"
     return ""

@@ -3,7 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from kuntur._cgroups.folders import BUILT_INTO_V2, Folder, Hierarchy, hierarchies
-from kuntur._cgroups.survey import ESSENTIAL_CONTROLLERS, STANDARD_CONTROLLERS, has_systemd, survey
+from kuntur._cgroups.survey import (
+    ESSENTIAL_CONTROLLERS,
+    NOT_HANDED_DOWN,
+    READ_ONLY,
+    STANDARD_CONTROLLERS,
+    has_systemd,
+    survey,
+)
 from kuntur._config.allowance import extra_controllers
 from kuntur._config.knobs import MasterSettings, StartdSettings
 from kuntur._doctor import boot
@@ -25,7 +32,7 @@ def controllers(patient: Patient) -> Iterator[Finding]:
     if patient.slot:
         found, subject = enforcement_of(patient.slot), "the running startd holds"
     elif not base:
-        found, subject = _enforcement({}, {}), "a pool would hold"
+        found, subject = Enforcement({}, {}), "a pool would hold"
     elif base.startswith("/") or not _wants_scope(patient) or (obstacle := patient.scope_obstacle):
         found, subject = _here(patient, settings), "a pool started here would hold"
     else:
@@ -52,9 +59,12 @@ def controllers(patient: Patient) -> Iterator[Finding]:
             yield problem(f"{at}BASE_CGROUP = {base} gives {text}", fix)
         else:
             yield advice(text, fix)
-    if found.faults:
+    if found.unsorted:
+        restart = patient.pool.command("restart -peaceful -startd")
+        yield advice(found.unsorted, f"the startd is of an earlier release; run `{restart}`")
+    if found.unenforced:
         yield problem(
-            f"a limit is not in force: {found.faults}",
+            f"a limit is not in force: {'; '.join(found.unenforced)}",
             f"change the knob that sets it, and run `{patient.pool.command('reconfig')}`",
         )
 
@@ -63,14 +73,9 @@ def _wants_scope(patient: Patient) -> bool:
     return has_systemd(patient.root) and systemd.wants_scope(patient.uid, patient.root)
 
 
-def _enforcement(versions: dict[str, int], lacks: dict[str, str]) -> Enforcement:
-    kind = f"cgroup-v{versions['memory']}" if "memory" in versions else "polling"
-    return Enforcement(kind, versions, lacks, "")
-
-
 def _here(patient: Patient, settings: StartdSettings) -> Enforcement:
     sites, lacks = survey(settings.base_cgroup or ".", extra_controllers(settings), patient.root)
-    return _enforcement({name: s.base.version for s in sites for name in s.controllers}, lacks)
+    return Enforcement({name: s.base.version for s in sites for name in s.controllers}, lacks)
 
 
 def _in_scope(patient: Patient, settings: StartdSettings) -> Enforcement:
@@ -82,8 +87,8 @@ def _in_scope(patient: Patient, settings: StartdSettings) -> Enforcement:
             offered = _offered(hierarchy, manager if patient.uid else ".")
             versions |= dict.fromkeys(offered, hierarchy.own.version)
     wanted = [*STANDARD_CONTROLLERS, *sorted(extra_controllers(settings))]
-    reason = f"it is not handed down to {manager if patient.uid else 'a scope'}"
-    return _enforcement(
+    reason = f"{NOT_HANDED_DOWN} {manager if patient.uid else 'a scope'}"
+    return Enforcement(
         {name: versions[name] for name in wanted if name in versions},
         {name: reason for name in wanted if name not in versions},
     )
@@ -117,11 +122,11 @@ def _of_kernel(patient: Patient, name: str) -> tuple[str, str] | None:
 
 def _fix(patient: Patient, base: str | None, name: str, reason: str) -> str:
     root = patient.root
-    if "read-only" in reason:
+    if reason.endswith(READ_ONLY):
         return "give the container a cgroup namespace of its own, with /sys/fs/cgroup writable"
     if base and base.startswith("/"):
         return "name a cgroup that is delegated to this user, or remove BASE_CGROUP"
-    if "not handed down" in reason:
+    if reason.startswith(NOT_HANDED_DOWN):
         if "/user@" in reason:
             return "install user@.service.d/20-kuntur.conf (docs/systemd.md), and log in afresh"
         if has_systemd(root):

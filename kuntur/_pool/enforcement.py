@@ -1,6 +1,7 @@
 """What a running pool's own startd says of how it holds jobs to their limits."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from kuntur._client.collector import CollectorClient
@@ -10,12 +11,17 @@ from kuntur.classad._values import literal
 
 
 class Enforcement(NamedTuple):
-    kind: str
     # By controller: its version if it is in use, and otherwise why it is not.
     versions: dict[str, int]
     lacks: dict[str, str]
     # The limits that are not in force as configured.
-    faults: str
+    unenforced: Sequence[str] = ()
+    # Faults of both kinds, from a startd of a release that did not tell them apart.
+    unsorted: str = ""
+
+    @property
+    def kind(self) -> str:
+        return f"cgroup-v{self.versions['memory']}" if "memory" in self.versions else "polling"
 
 
 def own_slot(pool: PoolDirectory, startd_name: str) -> Ad | None:
@@ -26,12 +32,9 @@ def own_slot(pool: PoolDirectory, startd_name: str) -> Ad | None:
 
 def enforcement_of(slot: Ad) -> Enforcement:
     in_use = re.findall(r"(\w+):v(\d)", slot.string("CgroupControllers"))
-    lacks: dict[str, str] = {}
-    faults = []
-    for fault in filter(None, slot.string("EnforcementFaults").split("; ")):
-        if lack := re.fullmatch(r"no cgroup for ([\w, ]+): (.*)", fault):
-            lacks |= dict.fromkeys(lack[1].split(", "), lack[2])
-        else:
-            faults.append(fault)
     versions = {name: int(version) for name, version in in_use}
-    return Enforcement(slot.string("Enforcement"), versions, lacks, "; ".join(faults))
+    lacks, unenforced = slot.evaluate("CgroupLacks"), slot.evaluate("UnenforcedLimits")
+    if not (isinstance(lacks, Ad) and isinstance(unenforced, list)):
+        return Enforcement(versions, {}, unsorted=slot.string("EnforcementFaults"))
+    reasons = {name: lacks.string(name) for name in lacks.texts()}
+    return Enforcement(versions, reasons, [*map(str, unenforced)])

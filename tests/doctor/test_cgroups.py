@@ -97,18 +97,28 @@ def test_a_running_startd_is_believed_over_this_commands_own_cgroup(machine):
     slot = Ad.of(
         Enforcement="polling",
         CgroupControllers="pids:v1",
-        EnforcementFaults="no cgroup for memory: this user may not write in /x; "
-        "no cgroup for cpu: this user may not write in /y; "
-        "the kernel refuses pids.max = 1; as it may",
+        CgroupLacks={
+            "memory": "this user may not write in /x; y",
+            "cpu": "this user may not write in /z",
+        },
+        UnenforcedLimits=["the kernel refuses pids.max = 1; as it may"],
     )
     how, lack, fault = cgroups.controllers(machine.patient(uid=1000, slot=slot))
     assert how.text == "the running startd holds jobs by polling, with pids (v1)"
-    assert lack.text == "no cgroup for memory, cpu: this user may not write in /x, and so on"
+    assert lack.text == "no cgroup for memory, cpu: this user may not write in /x; y, and so on"
     assert "add systemd.unified_cgroup_hierarchy=1 to" in lack.fix
     assert fault[:2] == (
         "problem",
         "a limit is not in force: the kernel refuses pids.max = 1; as it may",
     )
+
+
+def test_the_faults_of_an_earlier_releases_startd_are_passed_on(machine):
+    faults = "no cgroup for cpu: it is gone"
+    slot = Ad.of(Enforcement="cgroup-v2", CgroupControllers="memory:v2", EnforcementFaults=faults)
+    how, passed_on = cgroups.controllers(machine.patient(slot=slot))
+    assert how.text == "the running startd holds jobs by cgroup v2, with memory (v2)"
+    assert passed_on[:2] == ("advice", faults)
 
 
 @pytest.mark.parametrize(

@@ -52,16 +52,17 @@ def test_a_pool_that_polls_and_whose_daemons_then_fail(tmp_path, monkeypatch):
 
 
 def test_up_warns_of_a_lack_of_cgroups_only_if_they_were_asked_for(tmp_path):
-    pool, lack, fault = Pool(tmp_path), "no cgroup for cpu: it is gone", "the kernel refuses a = 1"
+    pool, lack, fault = Pool(tmp_path), {"cpu": "it is gone"}, "the kernel refuses a = 1"
 
-    def warnings(faults, **environ):
-        slot, config = Ad.of(EnforcementFaults=faults), pool.directory.read_config(environ)
+    def warnings(lacks, *faults, **environ):
+        slot = Ad.of(CgroupLacks=lacks, UnenforcedLimits=[*faults], EnforcementFaults="no cpu")
+        config = pool.directory.read_config(environ)
         return [
             str(each).partition("; see")[0] for each in _unenforced(pool.directory, slot, config)
         ]
 
-    assert warnings(lack) == warnings("", _CONDOR_BASE_CGROUP="a") == []
-    assert warnings(f"{lack}; {fault}") == [f"a limit is not in force: {fault}"]
+    assert warnings(lack) == warnings({}, _CONDOR_BASE_CGROUP="a") == []
+    assert warnings(lack, fault) == [f"a limit is not in force: {fault}"]
     assert warnings(lack, _CONDOR_BASE_CGROUP="a") == [
-        f"_CONDOR_BASE_CGROUP: BASE_CGROUP gives {lack}"
+        "_CONDOR_BASE_CGROUP: BASE_CGROUP gives no cpu"
     ]

@@ -97,8 +97,8 @@ def _unenforced(pool: PoolDirectory, slot: Ad, config: Config) -> list[KunturErr
     if enforcement.lacks and (place := config.place("BASE_CGROUP")):
         cause = f"BASE_CGROUP gives {slot.string('EnforcementFaults')}"
         return [KunturError(cause, place=place, remedy=remedy)]
-    if enforcement.faults:
-        return [KunturError(f"a limit is not in force: {enforcement.faults}", remedy=remedy)]
+    if faults := "; ".join(enforcement.unenforced):
+        return [KunturError(f"a limit is not in force: {faults}", remedy=remedy)]
     return []
 
 
