@@ -124,6 +124,31 @@ def _escape(char: str) -> str:
     return char.encode("unicode_escape").decode("ascii")
 
 
+def width_of(text: str) -> int:
+    """The columns that printable text takes on a terminal, where a character may take 0 or 2."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def shortened(text: str, width: int) -> str:
+    """Cut to so many columns, with dots to show it."""
+    if width_of(text) <= width:
+        return text
+    if text.isascii():
+        return f"{text[: width - 3]}..."
+    from rich.cells import set_cell_size
+
+    return f"{set_cell_size(text, width - 3).rstrip(' ')}..."
+
+
+def padded(text: str, width: int, *, right: bool = False) -> str:
+    spaces = " " * (width - width_of(text))
+    return spaces + text if right else text + spaces
+
+
 def excerpt(text: str, length: int = 80) -> str:
     """Quote the start of a user's text, for a message."""
     return f"'{printable(text[:length])}{'...' if len(text) > length else ''}'"

@@ -4,17 +4,18 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from kuntur._job.states import JobId
+from kuntur._text import shortened
 from kuntur.classad._values import Value, literal
 
 _MOST_LISTED = 5
 
 
-def short(text: str, length: int = 120) -> str:
-    return text if len(text) <= length else f"{text[: length - 3]}..."
+def short(text: str, width: int = 120) -> str:
+    return shortened(text, width)
 
 
 def value_text(value: Value) -> str:
-    return short(literal(value), 60)
+    return shortened(literal(value), 60)
 
 
 def listed(words: Sequence[str]) -> str:

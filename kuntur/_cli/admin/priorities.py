@@ -10,7 +10,7 @@ from typing import NamedTuple
 from kuntur._cli.listing.table import MISSING, date, duration
 from kuntur._client.accounts import is_group
 from kuntur._job.submitters import NO_GROUP
-from kuntur._text import printable
+from kuntur._text import padded, printable, width_of
 from kuntur.classad._ad import Ad
 
 _USERS_LABEL = "Number of users: "
@@ -176,10 +176,10 @@ def _nested(groups: Sequence[_Row], submitters: Sequence[_Row]) -> list[_Row]:
 def _lines(
     heading: tuple[str, str], columns: Sequence[_Column], rows: Sequence[_Row], total: _Row
 ) -> Iterator[str]:
-    width = max(len(row.label) for row in (*rows, total))
+    width = max(width_of(row.label) for row in (*rows, total))
 
     def line(label: str, cells: Sequence[str]) -> str:
-        return " ".join([label.ljust(width), *cells]).rstrip() + "\n"
+        return " ".join([padded(label, width), *cells]).rstrip() + "\n"
 
     def filled(row: _Row, applies: Callable[[_Column], bool]) -> str:
         return line(

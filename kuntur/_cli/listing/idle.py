@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from kuntur._analysis.groups import Group, grouped, is_idle
-from kuntur._analysis.words import id_ranges, short
+from kuntur._analysis.words import id_ranges
 from kuntur._cli.schedds import addressed
 from kuntur._client.ids import job_count, job_id, job_ids
 from kuntur._client.schedd import ScheddClient
 from kuntur._job.waiting import Cause
 from kuntur._pool.directory import PoolDirectory
-from kuntur._text import counted, printable
+from kuntur._text import counted, printable, shortened
 from kuntur.classad._ad import Ad
 from kuntur.v1.schedd_pb2 import JobRef, Selection
 
@@ -31,7 +31,7 @@ def idle_reasons(
         line = printable(
             f"  {id_ranges(sorted(each for run in alike for each in job_ids(run)))}: {reason}"
         )
-        yield f"{short(line, max(screen, 20)) if screen else line}\n"
+        yield f"{shortened(line, max(screen, 20)) if screen else line}\n"
     if rest := sum(job_count(run) for _, alike in rows[_MOST_REASONS:] for run in alike):
         yield f"  and other reasons for {counted(rest, 'job')}\n"
 

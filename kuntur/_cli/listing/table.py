@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Generic, TypeVar
 
-from kuntur._text import printable
+from kuntur._text import padded, printable, shortened, width_of
 from kuntur.classad._ad import Ad
 from kuntur.classad._values import UNDEFINED, literal
 
@@ -15,7 +15,6 @@ Row = TypeVar("Row")
 # One word, so that a row always splits into the same fields.
 MISSING = "-"
 
-_ELLIPSIS = "..."
 _NARROWEST = 16
 
 
@@ -51,7 +50,7 @@ def table(
     cells = ([printable(column.cell(row)) for column in columns] for row in rows)
     first = [[printable(column.heading) for column in columns], *islice(cells, measured)]
     widths = [
-        max(column.width, *map(len, texts))
+        max(column.width, *map(len if "".join(texts).isascii() else width_of, texts))
         for column, texts in zip(columns, zip(*first, strict=True), strict=True)
     ]
     cut, room = None, 0
@@ -65,9 +64,13 @@ def table(
         for column, width in zip(columns, widths, strict=True)
     )
     for texts in chain(first, cells):
-        if cut is not None and len(texts[cut]) > room:
-            texts[cut] = texts[cut][: room - len(_ELLIPSIS)] + _ELLIPSIS
-        yield layout.format(*texts).rstrip(" ") + "\n"
+        if cut is not None:
+            texts[cut] = shortened(texts[cut], room)
+        # The layout is quick, but takes each character for one column.
+        if not (line := layout.format(*texts)).isascii():
+            places = zip(texts, widths, columns, strict=True)
+            line = gap.join(padded(text, width, right=each.right) for text, width, each in places)
+        yield line.rstrip(" ") + "\n"
 
 
 def spaced(lines: Iterator[str]) -> Iterator[str]:
