@@ -16,7 +16,7 @@ from google.protobuf.message import DecodeError
 
 from kuntur._doctor.findings import Finding, advice, ok, problem
 from kuntur._doctor.patient import Patient
-from kuntur._doctor.remedies import new_keys
+from kuntur._doctor.remedies import NEW_POOL, new_keys
 from kuntur._errors import KunturError
 from kuntur._pool.membership import Kind
 from kuntur._rpc.identity import Service
@@ -27,6 +27,8 @@ from kuntur.v1.common_pb2 import Trust
 T = TypeVar("T")
 
 _NOTICE = timedelta(days=30)
+# A shared pool has to be made anew, and every member to join it.
+_NOTICE_OF_THE_CA = timedelta(days=365)
 _CALLERS = {Service.COLLECTOR: ("negotiator", "schedd", "startd"), Service.SCHEDD: ("startd",)}
 _BOTH, _ONE = list(Service), [Service.COLLECTOR]
 _SHARED_TOKENS = {
@@ -56,8 +58,15 @@ def files(patient: Patient) -> Iterator[Finding]:
     start = max(each.not_valid_before_utc for each in certificates)
     end = min(each.not_valid_after_utc for each in certificates)
     now = datetime.fromtimestamp(patient.clock(), UTC)
+    ca_ends = certificates[0].not_valid_after_utc
+    if patient.membership and now > ca_ends - _NOTICE_OF_THE_CA:
+        level, tense = (problem, "expired") if now > ca_ends else (advice, "expires")
+        text = f"the pool's CA {tense} on {ca_ends:%Y-%m-%d}, and cannot be renewed"
+        yield level(text, f"if the clock is right, have the admin {NEW_POOL}")
+        if now > ca_ends - _NOTICE:
+            return
     renewal = _renewal(patient, "ca.pem")
-    if patient.membership and end < certificates[0].not_valid_after_utc - _NOTICE:
+    if patient.membership and end < ca_ends - _NOTICE:
         renewal = (
             f"run `{patient.pool.command('up')}` afresh while the manager is up, to renew them"
         )

@@ -3,6 +3,8 @@
 from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.membership import Kind, Membership
 
+NEW_POOL = "start a pool in a new folder, which every member must join afresh"
+
 
 def rejoin(pool: PoolDirectory, member: Membership) -> str:
     join = f"run the line that it prints, with --dir {pool.path}"
@@ -22,5 +24,5 @@ def new_keys(pool: PoolDirectory, membership: Membership | None, file: str) -> s
     if membership.kind is not Kind.MANAGER:
         return rejoin(pool, membership)
     if file.startswith(("ca.", "grants.")):
-        return "start a pool in a new folder, which every member must join afresh"
+        return NEW_POOL
     return f"while the collector runs, run `{pool.command('token renew')}`, which keeps the members"

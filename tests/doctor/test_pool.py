@@ -11,6 +11,7 @@ from kuntur._doctor.checks import examine
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.keys import create_keys
+from kuntur._pool.membership import Kind, Membership
 from kuntur._pool.setup import prepare_pool
 from kuntur.classad._ad import Ad
 from tests.cli.running import kuntur
@@ -98,6 +99,25 @@ def test_a_key_that_others_can_read(machine, pool):
 def test_the_dates_of_the_keys(machine, pool, days, level, text):
     [finding] = keys.files(machine.patient(clock=lambda: time.time() + days * DAY))
     assert (finding.level, text in finding.text) == (level, True)
+
+
+@pytest.mark.parametrize("kind", [Kind.MANAGER, Kind.EXECUTE])
+@pytest.mark.parametrize(("days", "level"), [(3640, "advice"), (3651, "problem")])
+def test_no_member_is_told_that_joining_again_renews_the_ca(machine, kind, days, level):
+    prepare_pool(machine.pool, None, {}, shared=True)
+    patient = machine.patient(clock=lambda: time.time() + days * DAY, membership=Membership(kind))
+    [finding] = keys.files(patient)
+    assert (finding.level, "the pool's CA expire" in finding.text) == (level, True)
+    assert "start a pool in a new folder" in finding.fix
+
+
+def test_a_shared_pool_has_a_years_notice_of_the_end_of_its_ca(machine):
+    def levels(days):
+        patient = machine.patient(clock=lambda: time.time() + days * DAY)
+        return [finding.level for finding in keys.files(patient)]
+
+    prepare_pool(machine.pool, None, {}, shared=True)
+    assert (levels(3280), levels(3290)) == (["ok"], ["advice", "ok"])
 
 
 def test_a_clock_that_is_behind_the_queue(machine, pool):
