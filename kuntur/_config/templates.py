@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
+from kuntur._config import PRESETS
 from kuntur._config.kinds import DAEMONS
 from kuntur._errors import KunturError, Place
 from kuntur._macros.functions import split_arguments
@@ -92,7 +92,7 @@ def _static_slots(table: MacroTable, arguments: list[str]) -> str:
 
 
 def _desktop(table: MacroTable, arguments: list[str]) -> str:
-    return f"include : {escape(str(Path(__file__).parents[1] / 'presets/desktop.conf'))}"
+    return f"include : {escape(str(PRESETS / 'desktop.conf'))}"
 
 
 def _runtime(table: MacroTable, arguments: list[str]) -> str:

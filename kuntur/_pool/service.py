@@ -8,8 +8,8 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-import kuntur
 from kuntur._cgroups.survey import has_systemd
+from kuntur._config import PRESETS
 from kuntur._errors import KunturError
 from kuntur._files import replace_file
 from kuntur._pool.directory import SITE_FOLDER, PoolDirectory
@@ -97,7 +97,7 @@ class PoolService:
             ours["[Unit]"] += ["Wants=network-online.target", "After=network-online.target"]
             ours["[Unit]"].append(f"RequiresMountsFor={_quoted(path)}")
         kind = "user" if self._is_users else "system"
-        ready = Path(kuntur.__path__[0], "presets/systemd", kind, "kuntur.service").read_text()
+        ready = (PRESETS / "systemd" / kind / "kuntur.service").read_text()
         copied = [line for line in ready.splitlines() if not _NOT_COPIED.match(line)]
         return _HEADER + "".join(
             f"{each}\n" for line in copied for each in (line, *ours.get(line, ()))

@@ -1,11 +1,13 @@
 """Running a prepared pool for `up` and `join`, detached, as a service, or until interrupted."""
 
+import os
 from collections.abc import Callable, Mapping
 
 from kuntur._cli.interrupts import Interrupted, Interrupts
-from kuntur._cli.messages import warn
+from kuntur._cli.messages import complain, warn
 from kuntur._cli.options import Arguments, Option
 from kuntur._cli.pool.shims import write_shims
+from kuntur._config import PRESETS
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory, site_config
 from kuntur._pool.locks import running_pid
@@ -16,7 +18,11 @@ from kuntur._pool.systemd import announce_readiness, logout_warning
 from kuntur._processes import ending
 from kuntur._text import printable
 
-CONFIG = Option("config", "a file of settings, added to the defaults", "FILE")
+CONFIG = Option(
+    "config",
+    "a file of settings, added to the defaults: your own, or a ready-made one such as desktop.conf",
+    "FILE",
+)
 SERVICE = Option("service", "have systemd run it, now and after each reboot")
 
 
@@ -25,7 +31,11 @@ def config_file(arguments: Arguments) -> str | None:
         raise KunturError(
             "--config can be given once", remedy="let that file name others with `include : FILE`"
         )
-    return arguments.value("config")
+    name = arguments.value("config")
+    if name and not os.path.lexists(name) and name in (f.name for f in PRESETS.glob("*.conf")):
+        complain(f"There is no {name} here, so this is the ready-made {PRESETS / name}.")
+        return str(PRESETS / name)
+    return name
 
 
 def is_served(pool: PoolDirectory, service: PoolService | None, environ: Mapping[str, str]) -> bool:
