@@ -3,13 +3,10 @@
 import os
 import threading
 from collections.abc import Iterator, MutableMapping
-from contextlib import suppress
 from typing import Any
 
 from kuntur._api.problems import wrong_type
-from kuntur._config.catalog import KNOBS
 from kuntur._config.config import Config
-from kuntur._config.kinds import kind_of
 from kuntur._errors import KunturError
 from kuntur._macros.syntax import NAME
 from kuntur._pool.directory import PoolDirectory, find_pool
@@ -29,10 +26,10 @@ class Param(MutableMapping[str, Any]):
 
     def __getitem__(self, key: str) -> Any:
         with _lock:
-            text = _config().setting(_checked(key)).strip()
+            text, number = _config().setting(_checked(key)).strip(), _config().number(key)
         if not text:
             raise KeyError(key)
-        return _typed(key, text)
+        return text if number is None else number
 
     def __setitem__(self, key: str, value: str) -> None:
         global _loaded
@@ -97,12 +94,3 @@ def _checked(key: object) -> str:
     if not isinstance(key, str):
         raise wrong_type("a key of param", "a str", key)
     return key
-
-
-def _typed(name: str, text: str) -> object:
-    if knob := KNOBS.get(name.upper()):
-        # A bad value is for the daemon that uses it to refuse.
-        with suppress(KunturError, ValueError):
-            if isinstance(value := kind_of(knob.type).read(text), int | float):
-                return value
-    return text

@@ -12,6 +12,7 @@ from kuntur._config.kinds import DAEMONS
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory, find_pool
 from kuntur._text import excerpt, printable
+from kuntur.classad._values import literal, plain_value
 
 _EDIT_A_FILE = "put the setting in a file under the pool's config.d, and run `kuntur reconfig`"
 
@@ -20,7 +21,10 @@ SYNTAX = Syntax(
     "Print the value of each setting, as the configuration files and _CONDOR_ variables give it. "
     "The pool need not be running. The exit status is 1 if any is not defined.",
     [
-        Option("v|erbose", "also say where it was set, and what was written there"),
+        Option(
+            "v|erbose",
+            "also say where it was set, what was written there, and the number it comes to",
+        ),
         Option("ra|w", "do not expand its macros"),
         Option("du|mp", "list every setting, unexpanded; each NAME is then a regular expression"),
         Option("sum|mary", "list only the settings that a file or a variable gives"),
@@ -91,6 +95,9 @@ def _print_value(config: Config, name: str, arguments: Arguments) -> bool:
         knob = KNOBS.get(name.upper())
         if knob and config.place(name):
             print(f" # default: {knob.metadata['default']}")
+        number = None if arguments.has("raw") else config.number(name)
+        if number is not None and value and plain_value(value.strip().lower()) is None:
+            print(f" # comes to: {literal(number)}")
         print()
     if not value:
         complain(f"Not defined: {name.upper()}")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kuntur._config.catalog import KNOBS, built_ins
 from kuntur._config.families import FAMILIES
-from kuntur._config.kinds import split_list, without_none
+from kuntur._config.kinds import kind_of, split_list, without_none
 from kuntur._errors import KunturError, Place
 from kuntur._macros.scope import Scope
 from kuntur._macros.syntax import mentioned_names, parse
@@ -34,6 +34,15 @@ class Config:
         if value.strip() or not knob or without_none(knob.type) is not knob.type:
             return value
         return self._scope.expand(knob.metadata["default"])
+
+    def number(self, name: str) -> float | None:
+        """What a knob that takes a number or a truth value comes to, if its text is good."""
+        if (knob := KNOBS.get(name.upper())) and (text := self.setting(name).strip()):
+            # A bad value is for the daemon that uses it to refuse.
+            with suppress(KunturError, ValueError):
+                if isinstance(value := kind_of(knob.type).read(text), int | float):
+                    return value
+        return None
 
     def expression(self, name: str) -> str | None:
         """The canonical text of a knob that another one lists, or None if it is not set."""

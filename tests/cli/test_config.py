@@ -38,6 +38,12 @@ def test_verbose_says_where_and_warns_of_unknown_knobs(file, monkeypatch):
     assert " # at: <Environment> _CONDOR_A\n" in kuntur("config -v A").out
 
 
+def test_verbose_works_out_a_sum(monkeypatch):
+    monkeypatch.setenv("_CONDOR_MEMORY", "8 * 1024")
+    assert " # comes to: 8192\n" in kuntur("config -v MEMORY").out
+    assert "comes to" not in kuntur("config -v NUM_CPUS START A").out
+
+
 def settings(words):
     return [line for line in kuntur(f"config {words}").out.splitlines() if " = " in line]
 
