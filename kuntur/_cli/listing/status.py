@@ -146,6 +146,8 @@ def main(argv: list[str], prog: str) -> int:
         emit(view.write(ads))
     elif arguments.words:
         complain(f"{prog}: nothing matches {excerpt(' '.join(arguments.words))}")
+    elif arguments.has("lost") and not arguments.has("constraint"):
+        complain("No startd has left in the last day, or since the collector started.")
     return 0
 
 

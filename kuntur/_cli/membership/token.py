@@ -1,4 +1,5 @@
 import os
+import time
 
 from kuntur._cli.listing.table import MISSING, Column, table
 from kuntur._cli.membership.times import moment, seconds
@@ -56,7 +57,7 @@ def main(argv: list[str], prog: str) -> int:
             print(f"{counted(len(revoked), 'token')} revoked.")
         case ["renew"]:
             client.renew_keys(grace := seconds(arguments, "grace", "30d"))
-            print(f"The keys are renewed. Earlier tokens work for {counted(grace, 'more second')}.")
+            print(f"The keys are renewed. Earlier tokens work until {moment(time.time() + grace)}.")
         case _:
             raise usage_error("say what to do: list, revoke with one id or name, or renew", prog)
     return 0

@@ -59,7 +59,10 @@ def answer_lines(answer: Answer, accounts: Sequence[Ad], *, clauses: bool) -> It
         same = "It is running beside" if status == JobStatus.RUNNING else "The same goes for"
         yield f"{same} {counted(len(others), 'more job')}: {ids}."
     if status == JobStatus.HELD:
-        yield f"Remedy: mend the cause, and then `kuntur release {job_id(job)}`"
+        release = f"`kuntur release {job_id(job)}`"
+        if others:
+            release += f", or `kuntur release {job_id(job).cluster}` for its whole cluster"
+        yield f"Remedy: mend the cause, and then {release}"
     if status != JobStatus.IDLE:
         return
     yield from _advice(answer)
