@@ -40,8 +40,8 @@ _SERVED = "leave it out: the group that is furthest under its quota is served fi
 SYNTAX = Syntax(
     "[SUBMITTER | GROUP]...",
     "Show the priority and usage of those who have used the pool in the last day, or change one "
-    "account. A lower priority is better, and gets a larger share. A submitter's name with no "
-    "domain gets UID_DOMAIN.",
+    "account. A lower priority is better, and gets a larger share. A submitter's domain may be "
+    "left out.",
     [
         Option("all", "every column"),
         Option("mo|st", "the most useful columns (the default)"),
@@ -135,8 +135,7 @@ def _show(arguments: Arguments, accounts: AccountsClient, prog: str) -> None:
         passing = accounts.names(constraint)
         ads = [ad for ad in ads if ad.string("Name") in passing]
     if arguments.words:
-        names = {name for word in arguments.words for name in (word, accounts.with_domain(word))}
-        ads = [ad for ad in ads if _is_named(ad, names)]
+        ads = [ad for ad in ads if _is_named(ad, arguments.words)]
         if not ads:
             complain(f"{prog}: nothing matches {excerpt(' '.join(arguments.words))}")
     if view:
@@ -145,11 +144,10 @@ def _show(arguments: Arguments, accounts: AccountsClient, prog: str) -> None:
         emit(priorities.table(ads, every, {use.name for use in arguments.given}, since, now))
 
 
-def _is_named(ad: Ad, names: set[str]) -> bool:
-    """A group's name, in any letter case, also chooses its submitters."""
+def _is_named(ad: Ad, names: list[str]) -> bool:
+    """A name with no domain is of any. A group's, in any letter case, chooses its submitters."""
     name, group = ad.string("Name"), ad.string("AccountingGroup").lower()
-    is_address = name.count("@") > 1 and name.rpartition("@")[0] in names
-    return name in names or is_address or group in map(str.lower, names)
+    return name in names or name.rpartition("@")[0] in names or group in map(str.lower, names)
 
 
 def _active_since(arguments: Arguments, now: float) -> float:

@@ -161,6 +161,11 @@ def test_cells(run, line, cells):
     assert rows(run(line))[0][1:] == cells.split()
 
 
+def test_a_name_is_found_from_a_host_of_another_domain(run, monkeypatch):
+    monkeypatch.setenv("_CONDOR_UID_DOMAIN", "laptop")
+    assert run("ada -af Name") == "ada@here\n"
+
+
 def test_ads(run):
     assert run("ada bob -af Name Ceiling") == "ada@here 5\nbob@here -1\n"
     assert "PriorityFactor = 1000.0\n" in run("ada -long")
