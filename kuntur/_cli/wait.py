@@ -178,6 +178,10 @@ def _from_pool(arguments: Arguments, wanted: _Wanted) -> Iterator[_Change | None
             statuses[job] = status
             yield _Change(job, status, detail, before is None)
 
+    def unheard() -> list[JobId]:
+        jobs = (JobId(cluster, proc) for cluster, size in sizes.items() for proc in range(size))
+        return [job for job in jobs if job not in statuses and wanted.admits(job)]
+
     is_listed = False
     while True:
         page = watch.next_page(_POLL_SECONDS)
@@ -186,10 +190,13 @@ def _from_pool(arguments: Arguments, wanted: _Wanted) -> Iterator[_Change | None
             sizes[job.cluster] = ad.integer("TotalSubmitProcs")
             detail = ad.string("HoldReason" if status == JobStatus.HELD else "RemoteHost")
             yield from note(job, status, detail)
-        if page == [] and is_listed:  # We have been cut off.
-            for roll in roll_call(ScheddClient(pool, schedd), sizes):
+        if page == []:
+            # A listing lacks those that have yet to enter the queue, and those that were dropped.
+            unsure = sizes if is_listed else {job.cluster for job in unheard()}
+            for roll in roll_call(ScheddClient(pool, schedd), unsure):
                 for proc in roll.dropped(sizes[roll.cluster]):
                     yield from note(JobId(roll.cluster, proc), _DROPPED)
+            yield from (_Change(job, JobStatus.IDLE, "", is_new=False) for job in unheard())
         is_listed = is_listed or page == []
         if is_listed:
             wanted.check_all_seen("the pool")

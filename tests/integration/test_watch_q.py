@@ -1,4 +1,4 @@
-"""`condor_watch_q` on a real pool, at a real terminal and into a pipe."""
+"""`condor_watch_q` on a real pool, at a real terminal and into a pipe, and `condor_wait`."""
 
 import os
 import pty
@@ -97,3 +97,13 @@ def test_jobs_that_left_unseen_are_caught_up_with(pool, tmp_path):
     watch_until("0 of 6 done, 1 removed, 2 idle, 3 held")
     pool.run("rm", cluster)
     watch_until("0 of 6 done, 6 removed")
+
+
+def test_wait_takes_a_job_that_has_yet_to_enter_the_queue(pool, tmp_path):
+    cluster = pool.submit(tmp_path, f"{HELD}max_materialize = 1\nqueue 3")
+    assert "has no job" in pool.run("wait", f"{cluster}.3", check=False).stderr
+    words = ["condor_wait", "-wait", "60", f"{cluster}.0", f"{cluster}.2"]
+    with subprocess.Popen(words, env=pool.environment, stdout=-1, stderr=-1, text=True) as waiter:
+        assert waiter.stderr.readline().startswith(f"Job {cluster}.0 is held")
+        pool.run("rm", cluster)
+        assert waiter.stdout.read() == "All jobs done.\n"
