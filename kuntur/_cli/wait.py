@@ -192,7 +192,7 @@ def _from_pool(arguments: Arguments, wanted: _Wanted) -> Iterator[_Change | None
             yield from note(job, status, detail)
         if page == []:
             # A listing lacks those that have yet to enter the queue, and those that were dropped.
-            unsure = sizes if is_listed else {job.cluster for job in unheard()}
+            unsure = sizes if watch.was_cut_off else {job.cluster for job in unheard()}
             for roll in roll_call(ScheddClient(pool, schedd), unsure):
                 for proc in roll.dropped(sizes[roll.cluster]):
                     yield from note(JobId(roll.cluster, proc), _DROPPED)

@@ -42,6 +42,8 @@ class Watch:
         self._inbox: queue.Queue[list[Ad] | Exception] = queue.Queue(_PAGES_AHEAD)
         self._call: Any = None
         self._closed = False
+        # Until then, each job that it has told of is sure to be followed to its end.
+        self.was_cut_off = False
         threading.Thread(target=self._read, name="kuntur-watch", daemon=True).start()
 
     def next_page(self, seconds: float) -> list[Ad] | None:
@@ -64,6 +66,7 @@ class Watch:
                 self._inbox.get_nowait()
 
     def _opened(self, call: Any) -> None:
+        self.was_cut_off = self._call is not None
         self._call = call
         if self._closed:
             call.cancel()

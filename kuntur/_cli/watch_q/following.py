@@ -58,7 +58,8 @@ class Follower:
     def _catch_up(self) -> None:
         """A listing lacks the jobs that left before it: at first, or while we were cut off."""
         board, schedd = self._board, self._schedd
-        lacking = board.unfinished_clusters if board.is_whole else board.incomplete_clusters
+        is_stale = board.is_whole or self._watch.was_cut_off
+        lacking = board.unfinished_clusters if is_stale else board.incomplete_clusters
         # The history most often has them all, which spares listing the queue again.
         for some in selections(lacking()):
             board.hear(schedd.history(some, ATTRIBUTES))
