@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from kuntur._analysis.groups import WAIT_ATTRIBUTES
 from kuntur._client.ids import ID_ATTRIBUTES, job_id
+from kuntur._client.tally import bad_exit
 from kuntur._job import dags
-from kuntur._job.ending import ending_of, exit_status
+from kuntur._job.ending import ending_of
 from kuntur._job.states import JobStatus
 from kuntur._job.submitters import submitter_of
 from kuntur._job.waiting import Wait
@@ -53,7 +54,7 @@ def state_of(job: Ad) -> str:
         case JobStatus.REMOVED:
             return "removed"
         case JobStatus.COMPLETED:
-            return "done" if exit_status(job) == job.integer("JobSuccessExitCode") else "failed"
+            return "failed" if bad_exit(job) else "done"
     return "idle"
 
 

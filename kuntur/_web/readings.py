@@ -42,13 +42,8 @@ class Reading(Generic[T]):
         # One slow answer is far more often a restart than a cost.
         pause = _PAUSE_RATIO * min(took, self.took)
         self.due = now + min(max(pause, _LEAST_PAUSE), _LONGEST_PAUSE)
-        self.value, self.read_at, self.took, self.failure, self.asked_at = (
-            value,
-            now,
-            took,
-            "",
-            None,
-        )
+        self.value, self.read_at, self.took = value, now, took
+        self.failure, self.asked_at = "", None
 
     def fail(self, why: str, now: float) -> None:
         self.due, self.failure, self.asked_at = now + _LEAST_PAUSE, why, None
