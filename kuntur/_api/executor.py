@@ -25,7 +25,7 @@ from kuntur._errors import KunturError
 from kuntur._mw.command import STDERR, STDOUT, Command, output_name
 from kuntur._mw.inputs import Inputs
 from kuntur._mw.master import Master
-from kuntur._mw.options import DEFAULT_TRIES, MOST_WORKERS, Options
+from kuntur._mw.options import DEFAULT_TRIES, MOST_TRIES, MOST_WORKERS, Options
 from kuntur._mw.pickles import pickle_call
 from kuntur._text import excerpt
 from kuntur._transfer.packing import Source
@@ -59,7 +59,7 @@ class Executor(concurrent.futures.Executor):
     ) -> None:
         if max_workers is not None:
             _check_range("max_workers", max_workers, 0 if project else 1, MOST_WORKERS)
-        _check_range("max_tries", max_tries, 1, 1000)
+        _check_range("max_tries", max_tries, 1, MOST_TRIES)
         _check_range("port", port, 0, 65535)
         if not isinstance(job, Mapping | None):
             raise wrong_type("job", "a dict or a Submit", job)

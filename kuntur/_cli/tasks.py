@@ -20,7 +20,7 @@ from kuntur._client.connection import NoPool
 from kuntur._mw.command import Command
 from kuntur._mw.from_submit import tasks_in
 from kuntur._mw.master import Master
-from kuntur._mw.options import DEFAULT_TRIES, DEFAULT_WORKERS, MOST_WORKERS, Options
+from kuntur._mw.options import DEFAULT_TRIES, DEFAULT_WORKERS, MOST_TRIES, MOST_WORKERS, Options
 from kuntur._pool.directory import find_pool
 from kuntur._pool.locks import is_absent
 from kuntur._text import counted, excerpt, printable
@@ -97,7 +97,7 @@ def _options(arguments: Arguments, prog: str) -> Options:
         pool,
         schedd,
         max_workers=workers,
-        max_tries=arguments.integer("tries", 1, 1000) or DEFAULT_TRIES,
+        max_tries=arguments.integer("tries", 1, MOST_TRIES) or DEFAULT_TRIES,
         copy_stragglers=arguments.has("copy-stragglers"),
         progress=Path(arguments.value("progress") or f"{file}.progress").absolute(),
         project=Path(project).absolute() if project else None,

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kuntur._mw.volunteers.schedule import Policy
+from kuntur._mw.volunteers.records import Policy
 from kuntur._pool.directory import PoolDirectory
 
 DEFAULT_TRIES = 3
+MOST_TRIES = 1000
 DEFAULT_WORKERS = 100
 MOST_WORKERS = 10_000
 

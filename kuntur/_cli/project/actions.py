@@ -13,7 +13,7 @@ from kuntur._cli.options import Arguments
 from kuntur._cli.project.choices import chosen
 from kuntur._errors import KunturError
 from kuntur._mw.volunteers import store
-from kuntur._mw.volunteers.schedule import Host
+from kuntur._mw.volunteers.records import Host
 from kuntur._mw.volunteers.settings import Settings
 from kuntur._mw.volunteers.store import Account, Store
 from kuntur._text import excerpt, printable

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from kuntur._daemon.database import DiskTrouble
 from kuntur._daemon.waiting import off_loop
+from kuntur._mw.volunteers.records import Changes, Host, Policy, Rules
 from kuntur._mw.volunteers.results import Results
-from kuntur._mw.volunteers.schedule import Changes, Host, Policy, Rules, Schedule
+from kuntur._mw.volunteers.schedule import Schedule
 from kuntur._mw.volunteers.store import Account, Store, hashed
 from kuntur._text import printable
 

@@ -13,7 +13,7 @@ from kuntur._boinc.project import signing
 from kuntur._boinc.project.work import Application, Download, Output, Task
 from kuntur._mw.command import STDERR, STDOUT, Command, Input
 from kuntur._mw.volunteers import wrapper
-from kuntur._mw.volunteers.schedule import Copy
+from kuntur._mw.volunteers.records import Copy
 from kuntur._mw.volunteers.settings import Settings
 
 _DAY = 86400

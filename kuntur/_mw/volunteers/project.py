@@ -15,7 +15,7 @@ from kuntur._mw.volunteers.books import Books
 from kuntur._mw.volunteers.catalog import Catalog, parts
 from kuntur._mw.volunteers.connections import listening
 from kuntur._mw.volunteers.reception import Reception
-from kuntur._mw.volunteers.schedule import Accepted, Copy, Failed, HandOver, Policy
+from kuntur._mw.volunteers.records import Accepted, Copy, Failed, HandOver, Policy
 from kuntur._mw.volunteers.site import Site
 from kuntur._mw.volunteers.store import Store
 from kuntur._text import counted, printable

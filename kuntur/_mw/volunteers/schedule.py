@@ -26,19 +26,6 @@ from kuntur._mw.volunteers.records import (
 from kuntur._mw.volunteers.roster import MAX_CORES, Roster, bounded
 from kuntur._mw.volunteers.tally import Tally
 
-__all__ = [
-    "Accepted",
-    "Answer",
-    "Changes",
-    "Copy",
-    "Failed",
-    "HandOver",
-    "Host",
-    "Policy",
-    "Rules",
-    "Schedule",
-]
-
 MAX_REASON_LENGTH = 1000
 # After an outage much falls due at once, and the rest can wait for the next tick.
 MAX_SILENCES_IN_A_TICK = 200

@@ -18,7 +18,7 @@ from kuntur._boinc.project.logins import password_hash
 from kuntur._boinc.project.signing import new_signing_key
 from kuntur._daemon.database import Database
 from kuntur._errors import KunturError, Place
-from kuntur._mw.volunteers.schedule import Changes, Copy, Host
+from kuntur._mw.volunteers.records import Changes, Copy, Host
 from kuntur._mw.volunteers.settings import Settings
 from kuntur._text import excerpt, printable
 

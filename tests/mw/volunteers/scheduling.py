@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from kuntur._mw.volunteers.schedule import Accepted, HandOver, Policy, Rules, Schedule
+from kuntur._mw.volunteers.records import Accepted, HandOver, Policy, Rules
+from kuntur._mw.volunteers.schedule import Schedule
 
 START = 1_800_000_000.0
 DEADLINE = 10_000

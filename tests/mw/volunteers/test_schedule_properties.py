@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from kuntur._mw.volunteers.ranking import Ranking
-from kuntur._mw.volunteers.schedule import Policy
+from kuntur._mw.volunteers.records import Policy
 from tests.mw.volunteers.scheduling import DEADLINE, Bench
 
 TASKS = [f"t{number}" for number in range(25)]

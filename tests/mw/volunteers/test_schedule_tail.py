@@ -2,7 +2,7 @@
 
 import pytest
 
-from kuntur._mw.volunteers.schedule import Policy
+from kuntur._mw.volunteers.records import Policy
 from tests.mw.volunteers.scheduling import DEADLINE, LENGTH, Bench
 
 
