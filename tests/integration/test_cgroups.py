@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from kuntur._cgroups.limits import has_swap
+from kuntur._pool.enforcement import enforcement_of
 from kuntur._processes import children, is_alive, with_descendants
 from tests.integration.confined import QuickPool, cgroup_of, cgroups_of, gated_jobs
 from tests.integration.pools import running_pool, wait_for
@@ -357,6 +358,8 @@ class TestBase:
         [machine] = pool.collector.query("Machine", "PartitionableSlot")
         assert machine.string("Enforcement") == "polling"
         assert "/cgroup.procs/batch: File exists" in machine.string("EnforcementFaults")
+        found = enforcement_of(machine)
+        assert found.lacks["memory"].endswith("File exists") and not found.unenforced
 
 
 def test_down_removes_the_tree(pool, tmp_path):
