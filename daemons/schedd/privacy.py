@@ -3,10 +3,22 @@
 from collections.abc import Callable
 from functools import lru_cache
 
+from kuntur._errors import KunturError
+from kuntur._job.urls import public
+from kuntur._job.words import file_list, remaps
 from kuntur._rpc.identity import Identity, Role
 from kuntur.classad._ad import Ad
 
-PRIVATE = frozenset({"environment", "env"})
+_WITHHELD = ("environment", "env")
+# Others see these without the secrets of their URLs.
+_WITH_URLS: dict[str, Callable[[str], str]] = {
+    "TransferInput": lambda text: ",".join(map(public, file_list(text))),
+    "TransferOutputRemaps": lambda text: "; ".join(
+        f"{name} = {public(target)}" for name, target in remaps(text).items()
+    ),
+    "OutputDestination": public,
+}
+PRIVATE = frozenset({*_WITHHELD, *map(str.lower, _WITH_URLS)})
 
 View = Callable[[Ad], Ad]
 
@@ -21,12 +33,17 @@ def view_for(caller: Identity) -> View:
 
 
 def _public(ad: Ad) -> Ad:
-    public = ad.copy()
-    for name in PRIVATE:
-        public.delete(name)
+    shown = ad.copy()
+    shown.delete(*_WITHHELD)
+    for name, cleaned in _WITH_URLS.items():
+        if name.lower() in ad.own_keys() and "://" in (ad.text(name) or ""):
+            try:
+                shown.set(name, cleaned(ad.string(name)))
+            except KunturError:
+                shown.delete(name)
     if ad.parent is not None:
-        public.parent = _public_cluster(ad.parent)
-    return public
+        shown.parent = _public_cluster(ad.parent)
+    return shown
 
 
 # A cluster's ad never changes.

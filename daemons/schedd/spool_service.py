@@ -4,7 +4,6 @@ import asyncio
 import errno
 import os
 import stat
-from collections.abc import Iterable
 from functools import partial
 
 from kuntur._daemon.pacing import in_turns
@@ -81,7 +80,8 @@ class SpoolService:
         await self._journal.logged(LOG_OWNER)
         for stored, (cluster, path) in logs.items():
             if await off_loop(os.path.exists, stored):
-                await _send([Source(stored, root=path)], call, log_of=cluster)
+                packer = Packer(UserFiles(), [Source(stored, root=path)], strict=True)
+                await _send(packer, call, log_of=cluster)
 
     def _check_reserved(self, owner: str, first: SpoolPage) -> None:
         held = self._queue.reservations.get(first.cluster)
@@ -116,14 +116,13 @@ class SpoolService:
         await call.write(RetrievePage(job=to_wire(project(job.ad, _DESCRIBED))))
         # A run that may be alive may be writing them.
         if not job.host:
-            folder = self._spool.folder(job.cluster.id)
-            await _send(await off_loop(_outputs, folder, job.id.proc, Plan(job.ad).outputs), call)
+            folder, plan = self._spool.folder(job.cluster.id), Plan(job.ad)
+            sources = await off_loop(_outputs, folder, job.id.proc, plan.outputs)
+            # A folder that was uploaded is here too, if a remap brought back a file from it.
+            await _send(Packer(UserFiles(), sources, strict=True, skips=plan.url_for), call)
 
 
-async def _send(
-    sources: Iterable[Source], call: Call[RetrieveRequest, RetrievePage], log_of: int = 0
-) -> None:
-    packer = Packer(UserFiles(), sources, strict=True)
+async def _send(packer: Packer, call: Call[RetrieveRequest, RetrievePage], log_of: int = 0) -> None:
     try:
         while batch := await off_loop(packer.next_batch):
             await call.write(RetrievePage(files=batch, log_of=log_of))

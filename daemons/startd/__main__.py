@@ -1,6 +1,8 @@
 from kuntur._config.knobs import StartdSettings
 from kuntur._daemon.life import FOR_GOOD, Daemon, run_daemon
 from kuntur._daemon.waiting import off_loop
+from kuntur._execute.cache import InputCache
+from kuntur._execute.schemes import Schemes
 from kuntur._execute.site import Site
 from kuntur._execute.users import JobUsers, SlotUsers
 from kuntur._processes import tag_for
@@ -17,7 +19,11 @@ async def serve(daemon: Daemon[StartdSettings]) -> None:
     # First, since a job that was left frozen cannot be killed until it is thawed.
     enforcement = await off_loop(Enforcement, daemon, tag)
     site = await Site.take_over(tag, daemon.settings.execute, _job_users(daemon))
+    schemes = await off_loop(Schemes, lambda: daemon.settings)
+    cache = InputCache(f"{site.scratch_prefix}cache", lambda: daemon.settings.input_cache_size)
+    site = site._replace(schemes=schemes, cache=cache)
     inventory = await off_loop(Inventory, daemon.settings, daemon.config)
+    inventory.attributes |= schemes.attributes()
     probe = Probe(daemon, inventory, _only_user(daemon))
     await probe.sample(None)
     sequel = await Startd(daemon, site, inventory, probe, enforcement).run()

@@ -44,9 +44,9 @@ class Inventory:
     def is_as_declared(self, config: Config) -> bool:
         return custom_resources(config) == self._declared
 
-    def measure_disk(self, settings: StartdSettings) -> None:
+    def measure_disk(self, settings: StartdSettings, cached_kb: int = 0) -> None:
         """Only while no job runs, or what they have written would count as used and as taken."""
-        free = _machine.free_disk_kb(settings.execute)
+        free = _machine.free_disk_kb(settings.execute) + cached_kb  # The cache gives way to jobs.
         self._disk = max(0, free - settings.reserved_disk * 1024)
 
     def total(self, settings: StartdSettings) -> Resources:

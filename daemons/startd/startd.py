@@ -215,6 +215,8 @@ class Startd:
             await self._daemon.pause(min(longest, self._daemon.settings.polling_interval))
             await self._probe.sample(self._site.launcher.pid)
             await self.enforcement.maintain(self._site.launcher)
+            if self._site.cache:
+                await self._site.cache.trim()
             if self._resize_waits:
                 self._resize()
             self._refresh()
@@ -223,7 +225,8 @@ class Startd:
         while True:
             await self._daemon.pause(self._daemon.settings.update_interval)
             if not self.machine.claimed:
-                self._inventory.measure_disk(self._daemon.settings)
+                cached = self._site.cache.bytes if self._site.cache else 0
+                self._inventory.measure_disk(self._daemon.settings, cached >> 10)
             self._resize()
             self._told.clear()
             self._refresh()

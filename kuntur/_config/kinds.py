@@ -99,6 +99,13 @@ def _absolute_path(text: str) -> Path:
     return path
 
 
+def _programs(text: str) -> tuple[Path, ...]:
+    for word in split_list(text):
+        if not word.startswith("/"):
+            raise ValueError(f"lists {excerpt(word)}, which is not an absolute path")
+    return tuple(map(Path, split_list(text)))
+
+
 def _cgroup_path(text: str) -> str:
     path = text.strip()
     if not re.fullmatch(r"[\w.@:/\\-]+", path) or ".." in path.split("/"):
@@ -246,6 +253,10 @@ CgroupPath = Annotated[
 ]
 Program = Annotated[
     Path, Kind("program", "a path that starts with /, with no quotes", _absolute_path)
+]
+Programs = Annotated[
+    tuple[Path, ...],
+    Kind("programs", "paths that start with /, separated by commas or spaces", _programs),
 ]
 Identifier = Annotated[
     str,

@@ -23,6 +23,7 @@ from kuntur._config.kinds import (
     Names,
     Port,
     Program,
+    Programs,
     Seconds,
     UidRange,
     knob,
@@ -260,6 +261,25 @@ class StartdSettings(DaemonSettings):
     )
     memory: Count = knob("($(ALL_JOBS_MEMORY_LIMIT))", "The memory to offer, in MB.")
     reserved_disk: Amount = knob("0", "Free space under `EXECUTE` that is not offered, in MB.")
+    input_cache_size: Bytes = knob(
+        "10 GB",
+        "The most that is kept under `EXECUTE` of inputs that jobs may share. It never takes more "
+        "than it leaves free. With 0, none is kept.",
+    )
+    enable_url_transfers: bool = knob("true", "Whether jobs with URLs may run here.", fixed=True)
+    filetransfer_plugins: Programs = knob(
+        "",
+        "Programs that serve further schemes, or replace what is built in.",
+        fixed=True,
+    )
+    url_transfer_tries: Count = knob(
+        "6",
+        "How often an `http`, `https` or `file` URL is tried, if its trouble may pass.",
+    )
+    url_stall_timeout: Seconds = knob("60", "A try over HTTP fails if nothing moves for this long.")
+    max_file_transfer_plugin_lifetime: Seconds = knob(
+        "72000", "The longest that one URL, or one call of a plugin, may take."
+    )
     startd_attrs: Names = knob(
         "", "Other knobs to publish as attributes of each slot.", lists=["{}"]
     )

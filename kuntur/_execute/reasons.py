@@ -8,6 +8,7 @@ from kuntur._cgroups.limits import Limits
 from kuntur._job import ladder
 from kuntur._job.states import HoldCode, Outgrown
 from kuntur._job.submit_lines import lines_of
+from kuntur._job.urls import without_secrets
 from kuntur._launcher.messages import Excess, Failed, Start
 from kuntur._text import printable
 from kuntur.classad._ad import Ad
@@ -30,7 +31,7 @@ EXEC_HINTS = {
 
 
 def hold(code: HoldCode, subcode: int, reason: str) -> Ended.Hold:
-    reason = printable(reason)
+    reason = printable(without_secrets(reason))
     return Ended.Hold(code=code, subcode=subcode, reason=reason[0].upper() + reason[1:])
 
 

@@ -5,12 +5,13 @@ import errno
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import structlog
 
 from kuntur._errors import KunturError, TransferError
 from kuntur._execute import reasons
+from kuntur._execute.errands import Interrupted
 from kuntur._execute.sandbox import Sandbox
 from kuntur._job.states import HoldCode
 from kuntur._job.words import file_list
@@ -22,6 +23,9 @@ from kuntur._transfer.threads import on_files
 from kuntur._transfer.unpacking import Unpacker
 from kuntur.classad._ad import Ad
 from kuntur.v1.execution_pb2 import Attempt, Ended, Usage
+
+if TYPE_CHECKING:
+    from kuntur._execute.urls import UrlTransfers
 
 log = structlog.get_logger()
 
@@ -39,8 +43,15 @@ class Courier(Protocol):
 
 class Returns:
     def __init__(
-        self, courier: Courier | None, attempt: Attempt, job: Ad, sandbox: Sandbox, usage: Usage
+        self,
+        courier: Courier | None,
+        attempt: Attempt,
+        job: Ad,
+        sandbox: Sandbox,
+        usage: Usage,
+        urls: "UrlTransfers | None" = None,
     ) -> None:
+        self._urls = urls
         self._courier = courier
         self._attempt = attempt
         self._sandbox = sandbox
@@ -88,6 +99,11 @@ class Returns:
         try:
             if self._courier or (exited and sandbox.plan.outputs):
                 sources = await on_files(sandbox.files, self._gather, exited, problems)
+                if self._urls and exited:
+                    # First, while the job has its slot: a wait for the schedd gives that up.
+                    exited = await self._upload(self._urls, sources, ended, problems)
+                if self._urls and not exited:
+                    sources = await on_files(sandbox.files, self._gather, exited, problems)
                 problems += await self._send(sources, on_delay)
             if self._courier and vacated and not exited and self._keeps_on_eviction:
                 state = await on_files(sandbox.files, sandbox.state, self._checkpointed)
@@ -104,6 +120,17 @@ class Returns:
             reason = reasons.after_crash(ended.exit, complaint, str(first))
             number = first.number if isinstance(first, TransferError) else 0
             ended.hold.CopyFrom(reasons.hold(HoldCode.TRANSFER_OUTPUT_ERROR, number, reason))
+
+    async def _upload(
+        self, urls: "UrlTransfers", sources: list[Source], ended: Ended, problems: list[KunturError]
+    ) -> bool:
+        """Return whether the job's exit still stands."""
+        try:
+            problems += await urls.store(sources)
+        except Interrupted as error:
+            ended.ClearField("exit")
+            ended.interruption = f"its outputs were not uploaded: {error}"
+        return ended.HasField("exit")
 
     def _gather(self, exited: bool, problems: list[KunturError]) -> list[Source]:
         sandbox = self._sandbox
@@ -132,7 +159,8 @@ class Returns:
         deadline = time.monotonic() + _KEEP_SECONDS
         delays = redial_delays()
         while sources and self._courier:
-            packer = self._sandbox.packer(sources)
+            pack = self._sandbox.packer if intermediate else self._sandbox.packer_for_schedd
+            packer = pack(sources)
             try:
                 await self._courier.deliver(self._attempt, packer, intermediate=intermediate)
             except Unreachable:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import structlog
 
@@ -16,6 +16,7 @@ from kuntur._config.allowance import UNLIMITED, Allowance
 from kuntur._errors import KunturError, TransferError
 from kuntur._execute import reasons
 from kuntur._execute.environment import account_of, environment_for
+from kuntur._execute.inputs import fetch_inputs
 from kuntur._execute.process import Process
 from kuntur._execute.returns import Courier, Returns
 from kuntur._execute.sandbox import Sandbox
@@ -27,7 +28,7 @@ from kuntur._launcher.messages import Excess, Exited, Failed, Start, Use
 from kuntur._rpc.problems import Denied, Unreachable
 from kuntur._transfer.others import files_as
 from kuntur._transfer.plan import Plan
-from kuntur._transfer.threads import close_files, on_files, on_own_thread
+from kuntur._transfer.threads import on_files, on_own_thread
 from kuntur._users import UnixUser
 from kuntur.classad._ad import Ad
 from kuntur.v1.execution_pb2 import (
@@ -38,6 +39,9 @@ from kuntur.v1.execution_pb2 import (
     Started,
     Suspension,
 )
+
+if TYPE_CHECKING:
+    from kuntur._execute.urls import UrlTransfers
 
 log = structlog.get_logger()
 
@@ -78,6 +82,7 @@ class Run:
         self._user: UnixUser | None = None
         self._sandbox: Sandbox | None = None
         self._returns: Returns | None = None
+        self._urls: UrlTransfers | None = None
         self._fetching: asyncio.Task[None] | None = None
         self._process: Process | None = None
         self._began: float | None = None
@@ -94,6 +99,8 @@ class Run:
         self._hold = self._hold or hold
         if self._fetching:
             self._fetching.cancel()
+        if self._urls:
+            self._urls.stop(reason)
         if self._process:
             self._process.signal(signal.SIGKILL if fast else self._soft_signal())
 
@@ -148,7 +155,8 @@ class Run:
             files = files_as(self._user.ids if self._user else ())
             sandbox = Sandbox(path, plan, self._slot, files, transfers=courier is not None)
             self._sandbox = sandbox
-            self._returns = Returns(courier, ended.attempt, self.job, sandbox, ended.usage)
+            self._urls = urls = self._url_transfers(sandbox) if courier and plan.urls else None
+            self._returns = Returns(courier, ended.attempt, self.job, sandbox, ended.usage, urls)
             await on_files(sandbox.files, sandbox.create)
             if courier and not self._stopped_for:
                 self._fetching = asyncio.create_task(self._fetch(courier, sandbox))
@@ -166,13 +174,16 @@ class Run:
         except OSError as error:
             ended.interruption = f"cannot make a sandbox at {path!r}: {error.strerror}"
 
+    def _url_transfers(self, sandbox: Sandbox) -> "UrlTransfers":
+        from kuntur._execute.urls import UrlTransfers
+
+        terms = self._schedd.name, self._lease, self._allowance
+        return UrlTransfers(self._site, sandbox, self._slot, self._user, self._ended, *terms)
+
     async def _fetch(self, courier: Courier, sandbox: Sandbox) -> None:
-        unpacker = sandbox.unpacker()
-        try:
-            await courier.fetch(self._ended.attempt, unpacker)
-        finally:
-            self._ended.usage.bytes_in = unpacker.bytes
-            await close_files(unpacker)
+        await fetch_inputs(courier, self._schedd.name, self._ended, sandbox, self._site.cache)
+        if self._urls:
+            await self._urls.fetch()
         if sandbox.plan.outputs is None:
             await on_files(sandbox.files, sandbox.note_inputs)
 

@@ -29,15 +29,16 @@ class Sandbox:
         self._ads = {JOB_AD: plan.job, MACHINE_AD: slot}
         self.files = files
         self._before: dict[str, tuple[int, int, int]] = {}
-        self._kept: set[str] = set()
+        # The names, at its top, that an earlier run left.
+        self.kept: set[str] = set()
         self.folder = path if self.transfers else plan.iwd
         self.executable = plan.executable
         if self.transfers and plan.sends_executable:
-            self.executable = self._inside(plan.executable_source().below)
+            self.executable = self._inside(plan.executable_name)
         # A sandbox is new, so any stream in it came with a checkpoint. So does one left in place.
         resumes = "SuccessCheckpointExitCode" in plan.job and plan.job.integer("NumJobStarts") > 0
         self.appends = transfers or resumes
-        self.stdin = self._stream(plan.stdin, os.path.basename(plan.stdin))
+        self.stdin = self._stream(plan.stdin, plan.stdin_name)
         self.stdout = self._stream(plan.stdout, STDOUT)
         self.stderr = self._stream(plan.stderr, STDOUT if plan.stderr == plan.stdout else STDERR)
         # Nobody asked for it, but its last line explains a crash that loses a listed output.
@@ -59,7 +60,7 @@ class Sandbox:
     def unpacker(self) -> Unpacker:
         def place(root: str, below: tuple[str, ...]) -> Destination:
             if root == KEPT:
-                self._kept.update(below[:1])
+                self.kept.update(below[:1])
             return Destination(self.path, below)
 
         return Unpacker(self.files, place)
@@ -67,7 +68,7 @@ class Sandbox:
     def note_inputs(self) -> None:
         """What an earlier run made is an output, even if this run leaves it as it is."""
         files = self._top_files()
-        self._before = {name: files[name] for name in files.keys() - self._kept}
+        self._before = {name: files[name] for name in files.keys() - self.kept}
 
     def streams(self, offsets: dict[str, int]) -> list[Source]:
         """Stdout and stderr. One that is in `offsets` goes on from there, in place."""
@@ -105,6 +106,9 @@ class Sandbox:
 
     def packer(self, sources: list[Source], *, strict: bool = False) -> Packer:
         return Packer(self.files, sources, within=self.path, strict=strict)
+
+    def packer_for_schedd(self, sources: list[Source]) -> Packer:
+        return Packer(self.files, sources, within=self.path, skips=self.plan.url_for)
 
     def missing_outputs(self) -> list[str]:
         paths = {name: os.path.join(self.folder, name) for name in self.plan.outputs or ()}

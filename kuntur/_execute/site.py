@@ -4,7 +4,7 @@ import glob
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import structlog
 
@@ -16,6 +16,10 @@ from kuntur._transfer.files import UserFiles
 from kuntur._transfer.others import files_of_folder, let_users_through
 from kuntur._transfer.threads import on_files
 
+if TYPE_CHECKING:
+    from kuntur._execute.cache import InputCache
+    from kuntur._execute.schemes import Schemes
+
 log = structlog.get_logger()
 
 
@@ -25,6 +29,9 @@ class Site(NamedTuple):
     scratch_prefix: str
     # With none, jobs run as the daemon's own user.
     users: JobUsers | None = None
+    # A schedd transfers nothing to its own jobs, and so has neither.
+    schemes: "Schemes | None" = None
+    cache: "InputCache | None" = None
 
     @classmethod
     async def take_over(cls, tag: int, execute: Path, users: JobUsers | None = None) -> "Site":

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from kuntur._errors import KunturError
+from kuntur._job.urls import is_url
 from kuntur._text import excerpt
 from kuntur.classad._ad import Ad
 from kuntur.classad._values import UNDEFINED
@@ -47,6 +48,26 @@ def file_list(text: str) -> list[str]:
     return [name for part in text.split(",") if (name := part.strip(_SPACE))]
 
 
+def written_files(written: str) -> list[str]:
+    """The names in a submit file's list, each once and without its quotes."""
+    return list(dict.fromkeys(filter(None, (name.strip('" ') for name in file_list(written)))))
+
+
+def transfer_plugins(text: str) -> dict[str, str]:
+    """TransferPlugins, `scheme, other = path; ...`, as each scheme's path."""
+    found: dict[str, str] = {}
+    for entry in filter(str.strip, text.split(";")):
+        schemes, _, path = (side.strip(_SPACE) for side in entry.partition("="))
+        names = file_list(schemes.lower())
+        if not (path and names and all(is_url(f"{name}://") for name in names)) or is_url(path):
+            raise KunturError(
+                "each entry needs schemes, '=' and a local file",
+                remedy='write "s3, gs = my_plugin; box = other_plugin"',
+            )
+        found |= dict.fromkeys(names, path)
+    return found
+
+
 def remaps(text: str) -> dict[str, str]:
     r"""TransferOutputRemaps, `name = path; ...`, where `\;` and `\=` are plain characters."""
     found: dict[str, str] = {}
@@ -54,7 +75,12 @@ def remaps(text: str) -> dict[str, str]:
         if not entry.strip(_SPACE):
             continue
         sides = [side.strip(_SPACE) for side in _REMAP_EQUALS.split(entry, maxsplit=1)]
-        if len(sides) != 2 or not all(sides):
+        if len(sides) != 2 or not all(sides) or is_url(sides[0]):
+            if "://" in text:  # The entry may be the rest of a URL's query, which is not shown.
+                raise KunturError(
+                    "each remap needs a file's name, '=' and its target",
+                    remedy=r'write "name = URL; other = path", and a ; in a URL as \;',
+                )
             raise KunturError(
                 f"the remap {excerpt(entry.strip())} needs a name on each side of '='",
                 remedy='write "name = new/path; other = path"',

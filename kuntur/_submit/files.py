@@ -1,19 +1,19 @@
 """A job's files: standard streams, the event log, and what is transferred each way."""
 
 import os
-import re
 
 from kuntur._errors import KunturError
-from kuntur._job.words import file_list, remaps
+from kuntur._job.urls import file_name, has_secret, is_url, public
+from kuntur._job.words import remaps, written_files
 from kuntur._submit.disk import Disk, absolute
 from kuntur._submit.job import Attributes, Job
 from kuntur._submit.program import executable, transfer_mode, working_folder
 from kuntur._submit.sizes import KILOBYTE, size
+from kuntur._submit.urls import own_plugins
 from kuntur._text import excerpt
 from kuntur.classad._values import literal
 
 _NOWHERE = "/dev/null"
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 
 
 def folder(job: Job) -> Attributes:
@@ -30,7 +30,9 @@ def stderr(job: Job) -> Attributes:
 
 def _stream(job: Job, key: str) -> str:
     name = job.name_to_create(key) or _NOWHERE
-    if name != _NOWHERE:
+    if is_url(name):
+        _claim(job, key, name)
+    elif name != _NOWHERE:
         path = _writable(job, key, name)
         if path == job.derive(_log_path):
             raise job.refusal(key, f"{path} is also the event log", "give each its own file")
@@ -45,13 +47,14 @@ def log(job: Job) -> Attributes:
 
 def _log_path(job: Job) -> str | None:
     name = job.name_to_create("log")
+    if is_url(name):
+        raise job.refusal("log", "the schedd writes it, so it cannot be a URL", "name a file")
     return _writable(job, "log", name) if name and name != _NOWHERE else None
 
 
 def _writable(job: Job, key: str, name: str, *, may_be_folder: bool = False) -> str:
     path = absolute(job.derive(working_folder), name)
     try:
-        _refuse_url(name)
         if name.endswith("/") and not may_be_folder:
             raise KunturError(f"{name} is a folder", remedy="name a file inside it")
         job.context.disk.check_output(path, may_be_folder=may_be_folder)
@@ -66,17 +69,9 @@ def _claim(job: Job, key: str, path: str) -> None:
     if first != this:
         job.warn(
             key,
-            f"jobs {first} and {this} would both write {path}",
+            f"jobs {first} and {this} would both write {public(path)}",
             "put $(Process) in its name" + (", with a remap" if key.startswith("transfer") else ""),
             kind="shared",
-        )
-
-
-def _refuse_url(name: str) -> None:
-    if "://" in name and _URL.match(name):
-        raise KunturError(
-            f"{excerpt(name)} is a URL, and URLs are not transferred",
-            remedy="have the job itself fetch or store it",
         )
 
 
@@ -102,9 +97,7 @@ def transfer_settings(job: Job) -> Attributes:
 
 
 def _transfer_list(job: Job, key: str) -> list[str]:
-    names = list(
-        dict.fromkeys(filter(None, (name.strip('" ') for name in file_list(job.text(key)))))
-    )
+    names = written_files(job.text(key))
     if names and job.derive(transfer_mode) == "NO":
         raise job.refusal(
             key,
@@ -127,7 +120,9 @@ class _Sandbox:
 
     def add(self, name: str, path: str, *, keep_path: bool) -> None:
         """Add an input by its name as listed, and the path that this stands for."""
-        if keep_path and not name.startswith("/"):
+        if is_url(name):
+            self._land(f"./{file_name(name)}", name)
+        elif keep_path and not name.startswith("/"):
             if ".." in name.split("/"):
                 raise KunturError(
                     f"with preserve_relative_paths, {name} would land outside the sandbox",
@@ -148,8 +143,9 @@ class _Sandbox:
         if other == path or os.path.realpath(other) == os.path.realpath(path):
             return
         if not (os.path.isdir(other) and os.path.isdir(path)):
+            both = f"{public(other)} and {public(path)}"
             raise KunturError(
-                f"{other} and {path} would both land on {target[2:]} in the sandbox",
+                f"{both} would both land on {target[2:]} in the sandbox",
                 remedy="rename one, or keep their folders with preserve_relative_paths = true",
             )
         self._merge(target, other)
@@ -166,6 +162,7 @@ def inputs(job: Job) -> Attributes:
     listed = _transfer_list(job, "transfer_input_files")
     wanted = [("input", stdin)] if stdin != _NOWHERE else []
     wanted += [("transfer_input_files", name) for name in listed]
+    wanted += [("transfer_plugins", name) for name in job.derive(own_plugins).values()]
 
     kilobytes = program.kilobytes if program.transferred else 0
     sandbox = _Sandbox(disk)
@@ -174,11 +171,18 @@ def inputs(job: Job) -> Attributes:
         sandbox.add(program.path, program.path, keep_path=False)
     for key, name in wanted:
         path, keep_path = absolute(job.derive(working_folder), name), job.derive(_keeps_paths)
+        is_listed = key == "transfer_input_files"
         try:
-            kilobytes += _input_kilobytes(disk, name, path, may_be_folder=key != "input")
+            if not is_url(name):
+                kilobytes += _input_kilobytes(disk, name, path, may_be_folder=is_listed)
+            if key == "transfer_plugins":
+                disk.check_program(path, in_place=False)
             if transfers:
-                sandbox.add(name, path, keep_path=keep_path and key != "input")
+                sandbox.add(name, path, keep_path=keep_path and is_listed)
         except KunturError as error:
+            if is_listed and _may_be_secret(name, job.text(key)):
+                cause = "what follows a comma in a URL is taken for a file, which cannot be read"
+                raise job.refusal(key, cause, "write that comma as %2C") from None
             raise job.blame(key, error) from None
 
     attributes = {
@@ -192,8 +196,16 @@ def inputs(job: Job) -> Attributes:
     return attributes
 
 
+def _may_be_secret(name: str, written: str) -> bool:
+    """Whether only commas part a listed name from a URL's query."""
+    runs = (run.strip('",').partition(f",{name}") for run in written.split())
+    return not is_url(name) and any(
+        found and any(is_url(each) and has_secret(each) for each in before.split(","))
+        for before, found, _ in runs
+    )
+
+
 def _input_kilobytes(disk: Disk, name: str, path: str, *, may_be_folder: bool) -> int:
-    _refuse_url(name)
     try:
         found = disk.input(path)
     except KunturError as error:
@@ -222,7 +234,7 @@ def outputs(job: Job) -> Attributes:
     # An empty list, written "", means that nothing returns. No list means that all new files do.
     if job.text("transfer_output_files"):
         attributes["TransferOutput"] = literal(",".join(listed))
-    for name in listed:
+    for name in () if job.text("output_destination") else listed:
         target = name if job.derive(_keeps_paths) else name.rpartition("/")[2]
         if target and name not in moves and target not in moves:
             _check_return(job, "transfer_output_files", target)
@@ -249,16 +261,18 @@ def checkpoints(job: Job) -> Attributes:
 def _sandbox_names(job: Job, key: str) -> list[str]:
     names = _transfer_list(job, key)
     for name in names:
-        if name.startswith("/") or ".." in name.split("/") or _URL.match(name):
+        if name.startswith("/") or ".." in name.split("/") or is_url(name):
             remedy = "name it as the job does there"
             if key == "transfer_output_files":
                 remedy += ", and move it with transfer_output_remaps"
-            raise job.refusal(key, f"{excerpt(name)} is not inside the job's sandbox", remedy)
+            raise job.refusal(
+                key, f"{excerpt(public(name))} is not inside the job's sandbox", remedy
+            )
     return names
 
 
 def _check_return(job: Job, key: str, target: str) -> None:
-    path = _writable(job, key, target, may_be_folder=True)
+    path = public(target) if is_url(target) else _writable(job, key, target, may_be_folder=True)
     # A name with no suffix may well be a folder, into which each job puts files of its own.
-    if "." in path.rpartition("/")[2]:
-        _claim(job, key, path)
+    if "." in (file_name(path) if is_url(path) else path.rpartition("/")[2]):
+        _claim(job, key, target if is_url(target) else path)

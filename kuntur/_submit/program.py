@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kuntur._errors import KunturError
 from kuntur._job import words
+from kuntur._job.urls import is_url
 from kuntur._submit import keys
 from kuntur._submit.disk import absolute
 from kuntur._submit.job import TYPOGRAPHIC_QUOTE, Attributes, Job
@@ -86,6 +87,8 @@ def executable(job: Job) -> Executable:
     name = job.unquoted("executable")
     transferred = job.boolean("transfer_executable", True)
     in_place = job.derive(transfer_mode) == "NO" or job.derive(universe) is Universe.LOCAL
+    if is_url(name):
+        return Executable(name, True, 0)
     if not transferred and not in_place:
         # Only the execute machine knows whether it is there.
         return Executable(name, False, 0)
@@ -95,8 +98,6 @@ def executable(job: Job) -> Executable:
 
 
 def _check_executable(job: Job, name: str, path: str, in_place: bool) -> int:
-    if "://" in name:
-        raise KunturError("URLs are not transferred", remedy="download the executable first")
     disk = job.context.disk
     try:
         found = disk.input(path)

@@ -1,6 +1,6 @@
 """A job's ad is the union of what these rules give. Its custom attributes override them."""
 
-from kuntur._submit import accounting, custom, files, policy, program, resources
+from kuntur._submit import accounting, custom, files, policy, program, resources, urls
 from kuntur._submit.job import Rule
 
 # These read only the submit file, so they can be tried before a cluster has a number.
@@ -12,6 +12,7 @@ TEXT_RULES: tuple[Rule, ...] = (
     program.kill_signal,
     files.transfer_settings,
     files.checkpoints,
+    urls.attributes,
     resources.requests,
     resources.retries,
     resources.matching,

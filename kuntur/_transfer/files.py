@@ -1,5 +1,6 @@
 """The one way that a daemon touches a job's files."""
 
+import errno
 import os
 import shutil
 import stat
@@ -93,3 +94,15 @@ def write_all(descriptor: int, data: bytes) -> None:
     view = memoryview(data)
     while view:
         view = view[os.write(descriptor, view) :]
+
+
+def copy_contents(source: int, target: int) -> None:
+    """Inside the kernel. A file system that can will share the blocks until either is changed."""
+    done, size = 0, os.fstat(source).st_size
+    with suppress(OSError):  # If it is more than a lack of support, `sendfile` meets it too.
+        while done < size and (count := os.copy_file_range(source, target, size - done, done)):
+            done += count
+    while done < size:
+        if not (count := os.sendfile(target, source, done, size - done)):
+            raise OSError(errno.EIO, "the file shrank")
+        done += count

@@ -23,7 +23,6 @@ _REMOVAL_SECONDS = 600.0
 _ANSWER_BYTES = 64 << 20
 _STAT_FIELDS = 12
 _NOTHING = type(None)
-# All that Python needs of our environment.
 _PASSED_ON = ("PYTHON", "LD_LIBRARY_PATH", "LANG", "LC_")
 
 
@@ -163,7 +162,7 @@ class OthersFiles(UserFiles):
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 cwd="/",
-                env={name: os.environ[name] for name in os.environ if name.startswith(_PASSED_ON)},
+                env=python_environment(),
                 start_new_session=True,
             )
         threading.Thread(target=self._reap, args=(process, ours), daemon=True).start()
@@ -188,6 +187,11 @@ class OthersFiles(UserFiles):
             number,
             remedy="check that the job's file systems respond, and that nothing signals it",
         )
+
+
+def python_environment() -> dict[str, str]:
+    """All that Python needs of our environment."""
+    return {name: os.environ[name] for name in os.environ if name.startswith(_PASSED_ON)}
 
 
 @cache

@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import NamedTuple
 
 from kuntur._errors import TransferError
@@ -35,12 +35,21 @@ class Packer:
     """One pass over the sources. Those that cannot be opened are left out, as `problems`."""
 
     def __init__(
-        self, files: UserFiles, sources: Iterable[Source], within: str = "", *, strict: bool = False
+        self,
+        files: UserFiles,
+        sources: Iterable[Source],
+        within: str = "",
+        *,
+        strict: bool = False,
+        skips: Callable[[Source], object] = lambda _source: False,
     ) -> None:
         """If `within` names a folder, a link that leads out of it is a problem.
 
         A `strict` packer raises its first problem, so that what it sends is all or is cut off.
+        If it `skips` a folder, it still asks about each thing inside.
         """
+        self._skips = skips
+        self._sources = sources
         self._strict = strict
         self.problems: list[TransferError] = []
         self.bytes = 0
@@ -48,7 +57,7 @@ class Packer:
         # Until the last batch is taken, or if that one is full, until the call after it.
         self.may_be_open = True
         self._within = within
-        self._batches = self._fill(sources)
+        self._batches = self._fill()
 
     def next_batch(self) -> FileBatch | None:
         batch = next(self._batches, None)
@@ -62,10 +71,16 @@ class Packer:
     def close(self) -> None:
         self._batches.close()
 
-    def _fill(self, sources: Iterable[Source]) -> Generator[FileBatch, None, None]:
+    def list_files(self) -> list[Source]:
+        """In place of the batches: the files that they would have."""
+        return [source for source, status in self._entries() if stat.S_ISREG(status.st_mode)]
+
+    def _fill(self) -> Generator[FileBatch, None, None]:
         batch, size = FileBatch(), 0
-        for source in sources:
-            for header, data, last in self._pieces(source, ()):
+        for source, status in self._entries():
+            if self._skips(source):
+                continue
+            for header, data, last in self._pieces(source, status):
                 batch.pieces.add(header=header, data=data, last=last)
                 self.bytes += len(data)
                 size += len(data) + _PIECE_BYTES
@@ -76,8 +91,14 @@ class Packer:
         if size:
             yield batch
 
-    def _pieces(self, source: Source, ancestors: tuple[tuple[int, int], ...]) -> Iterator[_Piece]:
-        name = source.path.removeprefix(self._within + "/") if self._within else source.path
+    def _entries(self) -> Iterator[tuple[Source, os.stat_result]]:
+        for source in self._sources:
+            yield from self._walk(source, ())
+
+    def _walk(
+        self, source: Source, ancestors: tuple[tuple[int, int], ...]
+    ) -> Iterator[tuple[Source, os.stat_result]]:
+        name = self._name(source)
         try:
             status = self.files.stat(source.path)
             if self._within and not leads_within(self.files, source.path, self._within):
@@ -88,7 +109,7 @@ class Packer:
                 )
             identity = (status.st_dev, status.st_ino)
             if stat.S_ISREG(status.st_mode):
-                descriptor = self.files.open(source.path, os.O_RDONLY)
+                inside = []
             elif not stat.S_ISDIR(status.st_mode):
                 if ancestors:
                     return  # A socket or FIFO inside a folder holds no data.
@@ -108,7 +129,12 @@ class Packer:
         except TransferError as error:
             self.problems.append(error)
             return
+        yield source, status
+        for each in inside:
+            path, below = os.path.join(source.path, each), os.path.join(source.below, each)
+            yield from self._walk(Source(path, source.root, below), (*ancestors, identity))
 
+    def _pieces(self, source: Source, status: os.stat_result) -> Iterator[_Piece]:
         header = FileHeader(
             root=os.fsencode(source.root),
             path=os.fsencode(source.below),
@@ -116,13 +142,20 @@ class Packer:
             mode=stat.S_IMODE(status.st_mode) | (0o500 if source.executable else 0),
             offset=source.offset,
         )
-        if not header.folder:
-            yield from _contents(descriptor, header, status.st_size, name)
+        if header.folder:
+            yield header, b"", True
             return
-        yield header, b"", True
-        for each in inside:
-            path, below = os.path.join(source.path, each), os.path.join(source.below, each)
-            yield from self._pieces(Source(path, source.root, below), (*ancestors, identity))
+        try:
+            descriptor = self.files.open(source.path, os.O_RDONLY)
+        except OSError as error:
+            self.problems.append(failure("read", self._name(source), error))
+        except TransferError as error:
+            self.problems.append(error)
+        else:
+            yield from _contents(descriptor, header, status.st_size, self._name(source))
+
+    def _name(self, source: Source) -> str:
+        return source.path.removeprefix(self._within + "/") if self._within else source.path
 
 
 def leads_within(files: UserFiles, path: str, folder: str) -> bool:

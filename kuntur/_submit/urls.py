@@ -1,0 +1,128 @@
+"""The URLs in a submit file, and what they ask of a machine."""
+
+from collections.abc import Iterator
+
+from kuntur._errors import KunturError
+from kuntur._job import urls
+from kuntur._job.words import remaps, transfer_plugins, written_files
+from kuntur._submit.job import Attributes, Job
+from kuntur._submit.program import Universe, transfer_mode, universe
+from kuntur._text import excerpt
+from kuntur.classad._values import literal
+
+_INPUT_KEYS = ("executable", "input", "transfer_input_files")
+# Every user may read what these become.
+_PUBLIC_KEYS = ("executable", "input", "output", "error")
+_LONGEST_URL = 16 << 10
+
+
+def attributes(job: Job) -> Attributes:
+    found = {}
+    if destination := job.unquoted("output_destination"):
+        if not urls.is_url(destination):
+            cause = f"{excerpt(destination)} is not a URL"
+            remedy = "write one, such as file:///data/results, or set initialdir"
+            raise job.refusal("output_destination", cause, remedy)
+        found["OutputDestination"] = literal(destination)
+    if job.derive(own_plugins):
+        found["TransferPlugins"] = literal(job.unquoted("transfer_plugins"))
+    if wanted := job.derive(_wanted):
+        found[urls.WANTED] = literal(",".join(wanted))
+    return found
+
+
+def clauses(job: Job) -> list[str]:
+    """For Requirements. A startd that knows no URLs passes none of them."""
+    found = ["TARGET.HasJobTransferPlugins"] if job.derive(own_plugins) else []
+    wanted = job.derive(_wanted)
+    return found + [f"stringListIMember({literal(each)},TARGET.{urls.SERVED})" for each in wanted]
+
+
+def own_plugins(job: Job) -> dict[str, str]:
+    return job.read(
+        "transfer_plugins", lambda _: transfer_plugins(job.unquoted("transfer_plugins"))
+    )
+
+
+def _wanted(job: Job) -> list[str]:
+    if not job.derive(_may_have_urls):
+        return []
+    schemes = set()
+    for key, url in _written(job):
+        try:
+            _check(job, key, url)
+        except KunturError as error:
+            raise job.blame(key, error) from None
+        schemes.add(urls.parts_of(url).scheme)
+    return sorted(schemes - job.derive(own_plugins).keys())
+
+
+def _may_have_urls(job: Job) -> bool:
+    """If not, Requirements is worked out once, though each job's files have other names."""
+    return any("://" in raw or "ENV(" in raw.upper() for _, raw, _ in job.queue.macros) or any(
+        "://" in field for item in job.queue.items for field in item.fields
+    )
+
+
+def _written(job: Job) -> Iterator[tuple[str, str]]:
+    names = [(key, job.unquoted(key)) for key in (*_PUBLIC_KEYS, "output_destination")]
+    key = "transfer_input_files"
+    names += [(key, name) for name in written_files(job.text(key))]
+    key = "transfer_output_remaps"
+    names += [(key, name) for name in job.read(key, lambda _: remaps(job.unquoted(key))).values()]
+    return (each for each in names if urls.is_url(each[1]))
+
+
+def _check(job: Job, key: str, url: str) -> None:
+    parts = urls.parts_of(url)
+    if any(mark in parts.login for mark in "/?#"):
+        raise KunturError(
+            "a URL's password has a /, ? or # in it", remedy="write those as %2F, %3F and %23"
+        )
+    shown = excerpt(urls.public(url))
+    if job.derive(universe) is Universe.LOCAL:
+        cause = f"{shown} is a URL, and the local universe transfers nothing"
+        raise KunturError(cause, remedy="use the vanilla universe")
+    if job.derive(transfer_mode) == "NO":
+        cause = f"{shown} is a URL, and nothing is transferred with should_transfer_files = NO"
+        raise KunturError(cause, remedy="write should_transfer_files = YES")
+    if len(url) > _LONGEST_URL:
+        raise KunturError(f"{shown} has over {_LONGEST_URL:,} characters", remedy="shorten it")
+    if " " in url or not url.isprintable():
+        raise KunturError(
+            f"{shown} has a space or a control character in it",
+            remedy="write a space as %20, and separate names with commas",
+        )
+    if parts.scheme == "file" and (parts.host not in ("", "localhost") or not parts.path):
+        raise KunturError(f"{shown} has no absolute path", remedy="write it as file:///data/x")
+    if parts.scheme in ("http", "https") and not _has_server(url):
+        raise KunturError(f"{shown} has a malformed host or port", remedy="correct it")
+    if key in _PUBLIC_KEYS:
+        _check_public(job, key, url)
+    if (key in _INPUT_KEYS or key in _PUBLIC_KEYS) and not urls.file_name(url):
+        raise KunturError(f"{shown} does not end in a file's name", remedy="name one file")
+
+
+def _has_server(url: str) -> bool:
+    from urllib.parse import urlsplit
+
+    try:
+        split = urlsplit(url)
+        return bool(split.hostname) and split.port != 0
+    except ValueError:
+        return False
+
+
+def _check_public(job: Job, key: str, url: str) -> None:
+    if urls.has_secret(url):
+        private = "transfer_input_files" if key in _INPUT_KEYS else "transfer_output_remaps"
+        raise KunturError(
+            "other users could read this URL's password or query",
+            remedy=f"put it in {private}, where they cannot",
+        )
+    if key == "executable" and not job.boolean("transfer_executable", True):
+        raise KunturError("a URL must be transferred", remedy="remove transfer_executable")
+    if key not in _INPUT_KEYS and job.boolean(f"stream_{key}", False):
+        raise KunturError("nothing is streamed to a URL", remedy=f"remove stream_{key}")
+    if key not in _INPUT_KEYS and url == job.unquoted("output_destination").rstrip("/"):
+        raise KunturError("this URL is output_destination, a folder", remedy="add a file's name")

@@ -1,0 +1,1 @@
+"""The mover: the process that fetches and stores a job's http, https and file URLs."""

@@ -1,0 +1,196 @@
+"""Jobs whose files are at URLs, on a real pool and with a real server."""
+
+import errno
+import os
+
+import psutil
+import pytest
+
+from tests.integration.pools import running_pool, wait_for, write_script
+from tests.urls.plugin import write_plugin
+from tests.urls.server import serving
+
+SECRET = "hunter2hunter2"
+
+
+@pytest.fixture(scope="module")
+def pool(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("urls")
+    plugins = write_plugin(folder / "box_plugin"), folder / "absent_plugin"
+    with running_pool(folder, f"FILETRANSFER_PLUGINS = {plugins[0]}, {plugins[1]}") as pool:
+        yield pool
+    for log in (pool.path / "log").iterdir():
+        assert SECRET not in log.read_text()
+    assert not os.listdir(pool.path / "execute")
+
+
+@pytest.fixture
+def server():
+    with serving() as server:
+        yield server
+
+
+def hold_of(pool, cluster, proc=0):
+    job = pool.job_when(cluster, f"JobStatus == 5 && ProcId == {proc}")
+    return job.integer("HoldReasonCode"), job.integer("HoldReasonSubCode"), job.string("HoldReason")
+
+
+def movers(pool):
+    family = psutil.Process(pool.pid("startd")).children(recursive=True)
+    return [each for each in family if "kuntur._urls" in command_of(each)]
+
+
+def command_of(process):
+    try:
+        return process.cmdline()
+    except psutil.Error:
+        return []
+
+
+def test_a_job_fetches_from_and_uploads_to_a_server_that_drops_its_first_connection(
+    pool, server, tmp_path
+):
+    server.files = {"/in/a%20b.txt": b"web\n", "/run": b"#!/bin/sh\ncat - a* local near > sum\n"}
+    server.faults["/in/a%20b.txt"].append("drop")
+    server.faults["/out/sum"].append("drop")
+    for name in ("local", "near", "typed"):
+        (tmp_path / name).write_text(f"{name}\n")
+    description = f"""
+        executable = {server.url}/run
+        input = file://{tmp_path}/typed
+        transfer_input_files = {server.url}/in/a%20b.txt?key={SECRET}, local, file://{tmp_path}/near
+        transfer_output_remaps = "sum = {server.url}/out/sum?key={SECRET}"
+        queue
+    """
+    [job] = pool.finished(pool.submit(tmp_path, description))
+    assert server.files["/out/sum"] == b"typed\nweb\nlocal\nnear\n"
+    assert [each.target for each in server.asked_for("/out/sum")] == [f"/out/sum?key={SECRET}"] * 2
+    assert len(server.asked_for("/in/a%20b.txt")) == 2
+    assert sorted(os.listdir(tmp_path)) == ["job.sub", "local", "near", "typed"]
+    assert job.integer("NumJobStarts") == 1
+
+
+@pytest.mark.parametrize("spooled", [False, True])
+def test_output_destination_takes_all_but_the_streams_and_what_is_remapped(
+    pool, server, tmp_path, spooled
+):
+    server.files["/x"] = b"x"
+    (tmp_path / "job.sub").write_text(f"""
+        shell = mkdir -p d/e; for n in top d/e/f d/home d/near; do cp x $n; done; echo hi; ls y
+        transfer_input_files = {server.url}/x
+        transfer_output_files = top, d
+        transfer_output_remaps = "d/home = home; d/near = file://{tmp_path}/new/"
+        output_destination = {server.url}/results?key={SECRET}
+        output = out
+        error = {server.url}/err
+        queue
+    """)
+    submit = pool.run("submit", "-terse", *["-spool"] * spooled, "job.sub", cwd=tmp_path)
+    cluster = int(submit.stdout.split(".")[0])
+    if spooled:
+        pool.job_when(cluster, "JobStatus == 4")
+        pool.run("transfer_data", cluster)
+    else:
+        pool.finished(cluster)
+    assert server.files.keys() == {"/x", "/results/top", "/results/d/e/f", "/err"}
+    assert b"No such file" in server.files["/err"]
+    assert sorted(os.listdir(tmp_path)) == ["home", "job.sub", "new", "out"]
+    assert os.listdir(tmp_path / "new") == ["near"]
+    assert (tmp_path / "out").read_text() == "hi\n"
+
+
+def test_a_failure_holds_the_job_with_its_cause_and_no_secret(pool, server, tmp_path):
+    server.faults["/sly"].append((302, {"Location": f"file://{tmp_path}/job.sub"}))
+    server.faults["/full"].append(403)
+    url = server.url.replace("//", f"//ada:{SECRET}@")
+    description = f"""
+        shell = touch made; echo done
+        log = log
+        output = out.$(Process)
+        transfer_input_files = $(source)?key={SECRET}
+        transfer_output_remaps = "made = {url}/full#{SECRET}"
+        queue source in (
+            {url}/missing
+            {url}/sly
+            box://{tmp_path}/missing
+            box://crash
+            file://{tmp_path}/job.sub
+        )
+    """
+    cluster = pool.submit(tmp_path, description)
+    expected = [
+        (13, errno.ENOENT, f"Cannot download {server.url}/missing on slot", "404 Not Found"),
+        (13, errno.EPERM, "Cannot download", "a redirect from http to file is not followed"),
+        (13, 1 << 8, "Cannot download box:", f"{tmp_path}/missing is missing, for the key ..."),
+        (13, 7 << 8, "Cannot download box://crash", "exited with code 7: no luck with ..."),
+        (12, errno.EACCES, f"Cannot upload made to {server.url}/full on", "403 Forbidden"),
+    ]
+    for proc, (code, subcode, start, end) in enumerate(expected):
+        *codes, reason = hold_of(pool, cluster, proc)
+        assert codes == [code, subcode], reason
+        assert reason.startswith(start)
+        assert reason.endswith(end)
+    assert (tmp_path / "out.4").read_text() == "done\n"
+    wait_for(lambda: (tmp_path / "log").read_text().count("Job was held") == len(expected))
+    assert SECRET not in (tmp_path / "log").read_text()
+
+
+def test_plugins_serve_other_schemes_and_a_job_may_bring_its_own(pool, tmp_path):
+    [slot] = pool.collector.query("Machine", "PartitionableSlot")
+    assert slot.string("HasFileTransferPluginMethods") == "box,crate,file,http,https"
+    assert "absent_plugin: it cannot be run" in slot.string("FileTransferPluginsError")
+    write_plugin(tmp_path / "mine").chmod(0o644)
+    (tmp_path / "there").mkdir()
+    for name in "ab":
+        (tmp_path / name).write_text(name)
+    description = f"""
+        shell = cat a b > both
+        transfer_plugins = own = mine
+        transfer_input_files = box://{tmp_path}/a, own://{tmp_path}/b
+        output_destination = CRATE://{tmp_path}/there
+        queue
+    """
+    pool.finished(pool.submit(tmp_path, description))
+    assert {each.name: each.read_text() for each in (tmp_path / "there").iterdir()} == {
+        "both": "ab"
+    }
+
+
+def test_a_machine_that_lacks_a_scheme_holds_the_job_before_it_runs(pool, tmp_path):
+    description = f"""
+        shell = touch {tmp_path}/ran
+        output_destination = s3://bucket/x?key={SECRET}
+        +Requirements = true
+        +WantTransferPluginMethods = undefined
+        queue
+    """
+    code, _, reason = hold_of(pool, pool.submit(tmp_path, description))
+    assert code == 13
+    assert "no plugin for the s3 of s3://bucket/x; it serves box, crate, file" in reason
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("key", ["transfer_input_files", "output"])
+def test_removing_a_job_ends_its_transfer(pool, server, tmp_path, key):
+    server.faults["/slow"].append("stall")
+    cluster = pool.submit(tmp_path, f"shell = true\n{key} = {server.url}/slow\nqueue")
+    wait_for(lambda: server.requests)
+    assert movers(pool)
+    pool.run("rm", cluster)
+    wait_for(lambda: not movers(pool) and not pool.queued(cluster), seconds=30)
+
+
+def test_a_cached_url_is_never_stale_nor_changed_by_a_job(pool, server, tmp_path):
+    write_script(tmp_path / "spoil", "cat data; echo spoilt > data")
+    description = f"""
+        executable = spoil
+        transfer_input_files = {server.url}/data
+        transfer_output_files = ""
+        output = out.$(Process)
+        queue 3
+    """
+    for fetches, text in enumerate(["old", "new"], start=1):
+        server.files["/data"] = text.encode()
+        pool.finished(pool.submit(tmp_path, description))
+        assert [(tmp_path / f"out.{proc}").read_text() for proc in range(3)] == [text] * 3
+        assert server.sent["/data"] == 3 * fetches
