@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, TypeVar, overload
 
 from kuntur._api.arguments import (
@@ -100,7 +101,7 @@ class Schedd:
             warn(jobs.warnings[:-1])
             raise KunturError("this makes no jobs", remedy="check the count and the items")
         transaction = self._client.begin_submit(spool=bool(spool))
-        submission = build(jobs, transaction.new_cluster)
+        submission = build(replace(jobs, keeps_rows=True), transaction.new_cluster)
         # Before the commit: a warning that is raised must not leave jobs that nobody knows of.
         warn(submission.warnings)
         transaction.send_files(submission.clusters)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from kuntur._cli.messages import complain
@@ -42,7 +43,7 @@ def read_submit_file(arguments: Arguments, config: Config) -> Description:
         source, text = "standard input", _read_standard_input()
     else:
         source, text = name, read_text(name, "submit file")
-    return read_description(
+    description = read_description(
         text,
         source=source,
         cwd=current_folder(),
@@ -53,6 +54,8 @@ def read_submit_file(arguments: Arguments, config: Config) -> Description:
         queue=" ".join(arguments.values("queue")) if arguments.has("queue") else None,
         batch_name=arguments.value("batch-name"),
     )
+    # Scripts compare dry runs, and a recipe has the times of files in it.
+    return replace(description, keeps_rows=not arguments.has("dry-run"))
 
 
 def _is_assignment(word: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from kuntur._errors import KunturError
+from kuntur._job import sweeps
 from kuntur._submit import keys
 from kuntur._submit.job import Attributes, Job, Rule
 from kuntur._submit.queue import Queue
@@ -18,6 +19,8 @@ def custom_keys(job: Job) -> dict[str, str]:
             raise job.refusal(key, "it cannot name an attribute", "use letters, digits and _")
         if name.lower() in ("clusterid", "procid"):
             raise job.refusal(key, "the schedd numbers the jobs", "choose another name")
+        if name.lower() in sweeps.RESERVED:
+            raise job.refusal(key, "it is kept for the rows of a sweep", "choose another name")
     return found
 
 

@@ -30,6 +30,8 @@ class Description:
     environ: Mapping[str, str]
     config: Config
     warnings: list[KunturError]
+    keeps_rows: bool = False
+    """Whether the jobs' ads get what `kuntur report` and `kuntur rerun` need."""
 
     @property
     def jobs(self) -> int:

@@ -3,14 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 from typing import NamedTuple
 
 from kuntur._errors import KunturError
+from kuntur._job import sweeps
 from kuntur._job.states import JobId
 from kuntur._submit.custom import custom_keys, custom_rules
 from kuntur._submit.description import Description
 from kuntur._submit.job import Attributes, Job, Rule
 from kuntur._submit.queue import Queue
+from kuntur._submit.recipe import Recipe
 from kuntur._submit.rules import FILE_RULES, TEXT_RULES
 
 
@@ -32,7 +35,7 @@ class Submission:
     warnings: list[KunturError]
 
 
-class _Batch(NamedTuple):
+class Part(NamedTuple):
     """The jobs of one queue statement."""
 
     common: Attributes
@@ -43,14 +46,28 @@ def build(description: Description, new_cluster: Callable[[], int]) -> Submissio
     """Translate every job and check its files. Nothing on disk is created or changed."""
     context = description.context()
     clusters = []
-    for _, queues in groupby(description.queues, _executable_line):
+    for queues in by_cluster(description):
         first = JobId(new_cluster(), 0)
         batches = []
         for queue in queues:
             batches.append(_batch(Job(queue, context), first))
+            if description.keeps_rows:
+                _keep_rows(batches[-1], queue, description.cwd, first)
             first = JobId(first.cluster, first.proc + queue.jobs)
-        clusters.append(_cluster(first.cluster, batches))
+        clusters.append(cluster_of(first.cluster, batches))
     return Submission(clusters, [*description.warnings, *context.warnings.values()])
+
+
+def by_cluster(description: Description) -> list[list[Queue]]:
+    return [list(queues) for _, queues in groupby(description.queues, _executable_line)]
+
+
+def _keep_rows(batch: Part, queue: Queue, folder: Path, first: JobId) -> None:
+    batch.common.update(Recipe.of(queue, folder, first.proc).attributes(queue.variables))
+    if queue.variables:
+        texts = [sweeps.values_text(item.fields) for item in queue.items]
+        for index, proc in enumerate(batch.procs):
+            proc[sweeps.VALUES] = texts[index // queue.count]
 
 
 def _executable_line(queue: Queue) -> str | None:
@@ -59,11 +76,11 @@ def _executable_line(queue: Queue) -> str | None:
     return macro and macro.raw
 
 
-def _batch(job: Job, first: JobId) -> _Batch:
+def _batch(job: Job, first: JobId) -> Part:
     overridden = {name.lower() for name in job.derive(custom_keys).values()}
     rules = [_without(overridden, rule) for rule in (*TEXT_RULES, *FILE_RULES)]
     rules += custom_rules(job)
-    batch = _Batch({}, [])
+    batch = Part({}, [])
     for _ in job.each(first):
         if not batch.procs:
             for rule in filter(job.is_constant, rules):
@@ -87,7 +104,7 @@ def _without(names: set[str], rule: Rule) -> Rule:
     return narrowed if names else rule
 
 
-def _cluster(number: int, batches: list[_Batch]) -> Cluster:
+def cluster_of(number: int, batches: list[Part]) -> Cluster:
     common = _shared([batch.common for batch in batches])
     procs = []
     for batch in batches:
