@@ -120,6 +120,8 @@ def _run(
         for line in summary(tally, sizing, started, time.time()):
             print(printable(line))
         _settle_leftovers(jobs, tally)
+        if tally.failures and tally.total > 1 and not is_private and len(jobs.clusters) == 1:
+            complain(f"For every row, and how to rerun those, see `{_command(jobs, 'report')}`.")
     return 0 if is_fetched and not tally.failures else 1
 
 

@@ -104,15 +104,14 @@ class Sizing:
             parts = [f"{name} {use.compared()}" for name, use in uses.items() if use.most]
             yield f"Most used by a job: {', '.join(parts)}."
         if count := held[Outgrown.MEMORY]:
-            # What a job would have used, had it not been stopped, is anyone's guess.
-            guess = _rounded(2 * max(memory.most, self._highest_rung, _LEAST_MEMORY))
+            guess = twice(max(memory.most, self._highest_rung, _LEAST_MEMORY))
             yield f"{counted(count, 'job')} ran out of memory: {self._more_memory(guess)}."
         elif self._climbed:
             again = f"{counted(len(self._climbed), 'job')} had to retry with more memory"
             enough = memory.line(min(_with_room(memory.most), self._highest_rung))
             yield f"{again}; {enough} would save that." if all_succeeded else f"{again}."
         if count := held[Outgrown.DISK]:
-            guess = _rounded(2 * disk.most)
+            guess = twice(disk.most)
             yield f"{counted(count, 'job')} ran out of disk: try {disk.line(guess)}."
         # A job that fails may have stopped short of its peak.
         if all_succeeded and (lines := [*self._better_lines()]):
@@ -153,6 +152,11 @@ class Sizing:
         self._disk.add(job.real("DiskUsage") / 1024, asked.real("RequestDisk") / 1024, lines)
         if job.real("LastRemoteWallClockTime") >= _SECONDS_TO_JUDGE_CORES:
             self._cores.add(job.real("CpusUsage"), asked.real("RequestCpus"), lines)
+
+
+def twice(megabytes: float) -> int:
+    """What a job would have used, had it not been stopped, is anyone's guess."""
+    return _rounded(2 * megabytes)
 
 
 def _with_room(megabytes: float) -> int:

@@ -1,5 +1,6 @@
 """The last words of a run."""
 
+import math
 import os
 import shlex
 import stat
@@ -48,26 +49,27 @@ def summary(tally: Tally, sizing: Sizing, started: float, now: float) -> Iterato
 
 
 def _failure_lines(job_id: JobId, failure: Failure, started: float) -> Iterator[str]:
-    arguments = _shortened(_arguments(failure.job))
+    arguments = _shortened(arguments_of(failure.job))
     yield f"Job {job_id}{f' ({arguments})' if arguments else ''} {failure.what}"
     path = os.path.join(failure.job.string("Iwd"), failure.job.string("Err"))
-    if (line := _last_line(path, started)) is not None:
+    if (line := last_words(path, started)) is not None:
         name = os.path.relpath(path) if path.startswith(os.getcwd() + os.sep) else path
         yield f"    {name}: {line}" if line else f"    {name} is empty"
 
 
-def _arguments(job: Ad) -> str:
+def arguments_of(job: Ad) -> str:
     try:
         return shlex.join(job_arguments(job))
     except KunturError:  # That is then why the job failed.
         return job.text("Arguments") or job.text("Args") or ""
 
 
-def _last_line(path: str, since: float) -> str | None:
-    """None for a file that this run did not write: an earlier run's words would mislead."""
+def last_words(path: str, since: float, until: float = math.inf) -> str | None:
+    """None for a file that this run did not write: another run's words would mislead."""
     with suppress(OSError, ValueError):
         about = os.stat(path)
-        if stat.S_ISREG(about.st_mode) and about.st_mtime >= since - _CLOCK_SKEW_SECONDS:
+        is_ours = since - _CLOCK_SKEW_SECONDS <= about.st_mtime <= until + _CLOCK_SKEW_SECONDS
+        if stat.S_ISREG(about.st_mode) and is_ours:
             return last_line(Path(path))
     return None
 

@@ -1,0 +1,1 @@
+"""The commands for a sweep that has been submitted."""
