@@ -2,7 +2,6 @@
 
 import doctest
 import re
-import subprocess
 
 from tests.integration import guide
 
@@ -10,16 +9,9 @@ from tests.integration import guide
 def test_the_commands_print_what_the_guide_shows(pool, tmp_path):
     guide.write_files(tmp_path)
 
-    def typed(command):
-        done = subprocess.run(
-            command, shell=True, cwd=tmp_path, env=pool.environment, capture_output=True, text=True
-        )
-        assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
-        return done.stdout
-
     assert len(guide.COMMANDS) == guide.TEXT.count("\n$ ") > 0
     for command, shown in guide.COMMANDS:
-        printed = typed(command)
+        printed = guide.typed(command, pool, tmp_path)
         matches = doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS)
         assert matches, f"{command}\n{printed}"
 
@@ -28,4 +20,4 @@ def test_the_commands_print_what_the_guide_shows(pool, tmp_path):
     listings = re.findall(r"`(condor_(?!watch_q)[^`]*)`", watching)
     assert listings
     for command in listings:
-        assert typed(command).strip()
+        assert guide.typed(command, pool, tmp_path).strip()
