@@ -51,6 +51,8 @@ GROUPS = {
         Command("health", "pool.health", "check that each daemon answers"),
         Command("doctor", "pool.doctor", "check this machine, and say how to mend what is wrong"),
         Command("metrics", "metrics", "print the daemons' metrics, or serve them to Prometheus"),
+        Command("usage", "usage", "add up the hours that were requested and used"),
+        Command("logs", "logs", "tell one job's story, from every daemon's log"),
         Command("down", "pool.down", "stop a pool"),
         Command("config", "config", "show settings", "condor_config_val"),
         Command("reconfig", "reconfig", "apply changed settings", "condor_reconfig"),
