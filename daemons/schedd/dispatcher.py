@@ -1,11 +1,11 @@
 """The schedd's decisions about startds: which job each claim gets, and when a job is given up."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from math import inf
 from typing import NamedTuple, Protocol
 
 from kuntur._errors import KunturError
-from kuntur._job.resources import Resources
 from kuntur._job.states import JobId, JobStatus
 from kuntur._rpc.ads import to_wire
 from kuntur._rpc.tables import row_from_wire, shared_texts
@@ -14,7 +14,8 @@ from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.accounts import record_charge
 from kuntur.daemons.schedd.caps import Caps
 from kuntur.daemons.schedd.leases import grant_lease, longest_life
-from kuntur.daemons.schedd.lifecycle import Lifecycle
+from kuntur.daemons.schedd.lifecycle import Lifecycle, Place
+from kuntur.daemons.schedd.metering import Run
 from kuntur.daemons.schedd.queue import Job
 from kuntur.daemons.schedd.reuse import NO_JOB_FITS, Reuse
 from kuntur.daemons.schedd.shapes import Shape, Shapes
@@ -67,6 +68,8 @@ class Host:
     # Its own clock, as of the last message heard.
     stamp: float = 0.0
     link: Link | None = None
+    # By the wall clock, while there is a link.
+    in_touch_since: float = inf
     jobs: dict[JobId, Job] = field(default_factory=dict)
     # The claim under each job that was started on the present link.
     claims: dict[JobId, Claim] = field(default_factory=dict)
@@ -116,21 +119,24 @@ class Dispatcher:
         if host.link:
             host.link.hang_up()
         host.link, host.heard, host.name = link, now.steady, hello.name
+        host.in_touch_since = inf
         host.claims.clear()
         alive = set()
         for attempt in hello.attempts:
             if job := self._job_at(host, attempt):
                 alive.add(job.id)
+                job.tell(now.wall, "its machine is in touch again")
                 self.notice(job)
             else:
                 link.order(Order(stop=Stop(attempt=attempt, fast=True)))
         for job in [job for job in host.jobs.values() if job.id not in alive]:
             self._end(host, job, Ended(interruption="its machine no longer has it"), now)
+        host.in_touch_since = now.wall
         return host
 
     def lose(self, host: Host, link: Link) -> None:
         if host.link is link:
-            host.link = None
+            host.link, host.in_touch_since = None, inf
             host.claims.clear()
 
     def hear(self, host: Host, report: StartdReport, now: Now) -> None:
@@ -186,11 +192,19 @@ class Dispatcher:
         )
         return job if is_live else None
 
-    def start(self, host: Host, job: Job, slot: Ad, claim: str, now: Now) -> None:
+    def runs(self, now: Now) -> Iterator[tuple[Job, Run]]:
+        """The live attempts: as of now, or as last seen if their machine is out of touch."""
+        for host in list(self._hosts.values()):
+            for job in list(host.jobs.values()):
+                if run := job.run:
+                    until = max(now.wall, run.latest.time) if host.link else run.latest.time
+                    yield job, run._replace(latest=run.latest._replace(time=until))
+
+    def start(self, host: Host, job: Job, slot: Ad, claim: str, now: Now, match: str = "") -> None:
         assert host.link
         host.jobs[job.id] = job
         lease = grant_lease(job.ad, slot)
-        self._lifecycle.start(job, host.id, slot.string("Name"), Resources.of_slot(slot), now.wall)
+        self._lifecycle.start(job, Place(host.id, slot, host.name, match), now.wall)
         activate = Activate(
             claim=claim,
             attempt=self._attempt_of(job),
@@ -214,7 +228,7 @@ class Dispatcher:
         if not self._steering.accepts(shape, host.name, offer.last_resort, now.steady):
             return AVOIDED
         slot = row_from_wire(offer.slot, shared_texts)
-        return self._assign(host, Claim(offer.claim, ticket, slot), shape, now)
+        return self._assign(host, Claim(offer.claim, ticket, slot), shape, now, offer.claim)
 
     def _take_end(self, host: Host, ended: Ended, now: Now) -> None:
         assert host.link
@@ -236,13 +250,13 @@ class Dispatcher:
         ):
             self._release(host, claim.id, refusal)
 
-    def _assign(self, host: Host, claim: Claim, shape: Shape, now: Now) -> str:
+    def _assign(self, host: Host, claim: Claim, shape: Shape, now: Now, match: str = "") -> str:
         job = self._steering.choose(shape, host.name, now.steady)
         if host.only_user not in ("", job.cluster.owner):
             return f"the machine's token admits only the jobs of {host.only_user}"
         host.claims[job.id] = claim
         record_charge(job.ad, claim.ticket)
-        self.start(host, job, claim.slot, claim.id, now)
+        self.start(host, job, claim.slot, claim.id, now, match)
         return ""
 
     def _release(self, host: Host, claim: str, reason: str) -> None:
@@ -252,7 +266,7 @@ class Dispatcher:
     def _end(self, host: Host, job: Job, ended: Ended, now: Now) -> None:
         del host.jobs[job.id]
         host.claims.pop(job.id, None)
-        self._lifecycle.end_attempt(job, ended, now.wall)
+        self._lifecycle.end_attempt(job, ended, now.wall, host.in_touch_since)
         self._steering.note_end(job, host.name, ended, now.steady)
 
     def _job_at(self, host: Host, attempt: Attempt) -> Job | None:

@@ -29,7 +29,8 @@ SELECT json_group_array(position) FROM (
 """
 _PAGE = f"""
 SELECT '[' || group_concat('[' || position || ',' || cluster || ',' || ad || ']') || ']' FROM (
-    SELECT * FROM history WHERE position < ?1 {{}} ORDER BY position DESC LIMIT {_PAGE_ROWS}
+    SELECT position, cluster, ad FROM history WHERE position < ?1 {{}}
+    ORDER BY position DESC LIMIT {_PAGE_ROWS}
 )
 """
 _PAGE_OF_ALL = _PAGE.format("")
@@ -90,6 +91,10 @@ async def keep_trimming(store: Store, configured: Callable[[], int | None]) -> N
         most_jobs = configured() or by_default
         # The journal reports a disk that is in trouble.
         with suppress(DiskTrouble):
+            # No job is forgotten before its usage has been counted.
+            while store.unmetered:
+                await off_loop(store.meter_old_jobs)
+                await asyncio.sleep(_TRIM_PAUSE_SECONDS)
             # What ends meanwhile waits for the next round, or each step would trim a job or two.
             excess = store.history_length - most_jobs
             for _ in range(0, excess, TRIMMED_AT_ONCE):

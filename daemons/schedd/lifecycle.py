@@ -1,14 +1,17 @@
 """Everything that happens to a job, from its submit to the history, each with its event."""
 
 from math import ceil
+from typing import NamedTuple
 
 from kuntur._job import events
 from kuntur._job.resources import STANDARD, Resources
 from kuntur._job.states import HoldCode, JobStatus, has_outgrown_memory
 from kuntur._job.usage import note_end, note_progress, note_resumed
+from kuntur._processes import ending
 from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd import policy
 from kuntur.daemons.schedd.actions import MOVES, Action, Verdict
+from kuntur.daemons.schedd.metering import Run
 from kuntur.daemons.schedd.queue import Cluster, Job, Queue
 from kuntur.v1.execution_pb2 import Ended, Started, Suspension, Usage
 
@@ -20,6 +23,26 @@ _HOLD_ATTRIBUTES = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
 _REQUESTS = [f"Request{name}" for name in STANDARD]
 MAX_FALSE_STARTS = 8
 _LONGEST_REST = 300
+# A run that is lost along with the schedd's memory goes uncounted for at most this long.
+_BOOKING_SECONDS = 600
+_TOLD = {
+    Action.HOLD: "held",
+    Action.RELEASE: "released",
+    Action.REMOVE: "removed",
+    Action.VACATE: "requeued",
+    Action.VACATE_FAST: "requeued",
+}
+
+
+class Place(NamedTuple):
+    """Where an attempt is sent."""
+
+    host: str
+    slot: Ad
+    # Empty for the local universe.
+    startd: str
+    # The match that was made for the job. Empty if it follows another on a claim.
+    match: str
 
 
 class Lifecycle:
@@ -52,8 +75,11 @@ class Lifecycle:
             elif not job.gone:
                 self.queue.touch(job)
 
-    def start(self, job: Job, host: str, slot: str, resources: Resources, now: float) -> None:
+    def start(self, job: Job, place: Place, now: float) -> None:
         assert job.is_runnable
+        host, slot, startd, match = place
+        name, resources = slot.string("Name"), Resources.of_slot(slot)
+        job.run = Run.begin(job.ad, slot, startd or name.partition("@")[2], now)
         job.attempt += 1
         job.requests = _requests(job.ad)
         job.host, job.kill_fast = host, False
@@ -61,13 +87,15 @@ class Lifecycle:
         job.ad.delete(_EXECUTING)
         job.ad.delete(_SUSPENSION_CHANGES)
         job.ad.update(
-            RemoteHost=slot,
+            RemoteHost=name,
             NumShadowStarts=job.attempt,
             JobRunCount=job.attempt,
             JobStartDate=job.ad.integer("JobStartDate", int(now)),
             JobCurrentStartDate=int(now),
             **resources.attributes("{}Provisioned"),
         )
+        how = ", on an earlier job's claim" if startd and not match else ""
+        job.tell(now, f"run {job.attempt} sent to {name}{how}", startd, match)
         self._conclude(job, now)
 
     def note_started(self, job: Job, started: Started, now: float) -> None:
@@ -77,6 +105,7 @@ class Lifecycle:
             job.ad.set(_EXECUTING, int(now))
             job.ad.set("NumJobStarts", job.ad.integer("NumJobStarts") + 1)
             self.queue.log(job, lambda: events.executing(job.id, now, job.ad, started.scratch))
+            job.tell(now, "started")
             self.queue.touch(job)
 
     def note_suspension(self, job: Job, report: Suspension, now: float) -> None:
@@ -89,22 +118,36 @@ class Lifecycle:
                 LastSuspensionTime=int(now), TotalSuspensions=ad.integer("TotalSuspensions") + 1
             )
             self.queue.log(job, lambda: events.suspended(job.id, now, report.processes))
+            job.tell(now, "suspended")
         else:
             note_resumed(ad, now)
             self.queue.log(job, lambda: events.unsuspended(job.id, now))
+            job.tell(now, "resumed")
         self.queue.touch(job)
 
     def note_progress(self, job: Job, usage: Usage, now: float) -> None:
         """Figures that have not grown wait in memory for the next real change."""
+        assert job.run
+        job.run = run = job.run.seen(_alive_at(job.ad, job.run, usage, now), usage)
+        if run.latest.time >= run.booked.time + _BOOKING_SECONDS:
+            self.queue.book(job, run)
+            self.queue.touch(job)
         if job.status is JobStatus.RUNNING and note_progress(job.ad, usage):
             self.queue.log(job, lambda: events.image_size(job.id, now, job.ad))
             self.queue.touch(job)
 
-    def end_attempt(self, job: Job, ended: Ended, now: float) -> None:
-        """The attempt is dead. Its result counts only if the job has been running ever since."""
+    def end_attempt(self, job: Job, ended: Ended, now: float, in_touch_since: float) -> None:
+        """The attempt is dead. Its result counts only if the job has been running ever since.
+
+        If it died before we were last in touch with its machine, it is not charged until now.
+        """
+        assert job.run
         job.host = None
+        alive_at = _alive_at(job.ad, job.run, ended.usage, now)
+        self._close(job, job.run.seen(now if alive_at >= in_touch_since else alive_at, ended.usage))
         note_end(job.ad, ended.usage, now)
         _note_host_left(job.ad)
+        job.tell(now, f"run {job.attempt} {_outcome(ended)}")
         if job.status is JobStatus.RUNNING:
             self._take_result(job, ended, now)
         elif job.status is JobStatus.REMOVED:
@@ -121,7 +164,9 @@ class Lifecycle:
             self.queue.wake(job)
             self._log_submit(job, now)
         if verdict.action is Action.FORCE_REMOVE:
-            if job.host:
+            if job.run:
+                self._close(job, job.run)
+                job.tell(now, f"run {job.attempt} given up, with no word from its machine")
                 job.kill_fast = True
                 _note_host_left(job.ad)
                 self._log_abort(job, now)
@@ -135,6 +180,10 @@ class Lifecycle:
         """Let a finished job leave, if what kept it in the queue no longer does."""
         if self._may_leave(job):
             self._conclude(job, now)
+
+    def _close(self, job: Job, run: Run) -> None:
+        self.queue.book(job, run)
+        job.run = None
 
     def _take_result(self, job: Job, ended: Ended, now: float) -> None:
         usage, ad = ended.usage, job.ad
@@ -160,6 +209,7 @@ class Lifecycle:
             self.queue.set_status(job, JobStatus.IDLE, now)
             moved, reason = (usage.bytes_out, usage.bytes_in), verdict.reason
             self.queue.log(job, lambda: events.requeued(job.id, now, _as_run(job), *moved, reason))
+            job.tell(now, f"requeued: {reason}")
 
     def _after_interruption(self, job: Job, ended: Ended) -> Verdict:
         """A job that keeps failing to start is tried less and less often, and then held.
@@ -187,6 +237,7 @@ class Lifecycle:
             verdict = policy.out_of_memory(ad, _as_run(job).integer("RequestMemory"), verdict)
         action, reason, code, subcode = verdict
         self.queue.set_status(job, MOVES[action].target, now)
+        job.tell(now, f"{_TOLD[action]}: {reason}")
         if before is JobStatus.RUNNING:
             job.kill_fast = action is Action.VACATE_FAST
             ad.update(LastVacateTime=int(now), VacateReason=reason)
@@ -232,6 +283,22 @@ class Lifecycle:
 
 def _requests(ad: Ad) -> dict[str, str]:
     return {name: str(ad.integer(name)) for name in _REQUESTS}
+
+
+def _alive_at(ad: Ad, run: Run, usage: Usage, now: float) -> float:
+    """The last moment that a report vouches for. It may have waited out a long silence."""
+    measured = ad.integer(_EXECUTING) + usage.wall_seconds if _EXECUTING in ad else 0
+    return min(now, max(run.latest.time, measured))
+
+
+def _outcome(ended: Ended) -> str:
+    usage = ended.usage
+    how = ending(-ended.exit.signal or ended.exit.code) if ended.HasField("exit") else "ended early"
+    if not usage.wall_seconds:
+        return how
+    cpu = usage.user_seconds + usage.system_seconds
+    memory = f" and {ceil(usage.peak_memory_kb / 1024)} MB" if usage.peak_memory_kb else ""
+    return f"{how} after {usage.wall_seconds:.1f} s, using {cpu:.1f} s of CPU{memory}"
 
 
 def _note_host_left(ad: Ad) -> None:

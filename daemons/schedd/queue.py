@@ -9,7 +9,9 @@ from kuntur._job import dags
 from kuntur._job.spooling import SPOOLED
 from kuntur._job.states import ENDINGS, JobId, JobStatus
 from kuntur.classad._ad import Ad
+from kuntur.daemons.schedd.metering import Run, Sums
 from kuntur.daemons.schedd.spool_layout import LOG_OWNER, ClusterFolder
+from kuntur.daemons.schedd.story import continued
 
 _RUNS_TO_JUDGE_BY = 3
 
@@ -68,6 +70,13 @@ class Job:
     accidents: int = 0
     # What its requests came to when it last started, unless the schedd has restarted since.
     requests: dict[str, str] | None = None
+    # The meter of the attempt on `host`.
+    run: Run | None = None
+    story: str = ""
+
+    def tell(self, now: float, *fields: str) -> None:
+        """Add a line to its story. This alone records no change."""
+        self.story = continued(self.story, now, *fields)
 
     @property
     def has_ended(self) -> bool:
@@ -99,6 +108,7 @@ class Changes:
     admitted: dict[int, tuple[int, int]] = field(default_factory=dict)
     admissions: int = 0
     events: defaultdict[Log, list[str]] = field(default_factory=lambda: defaultdict(list))
+    usage: Sums = field(default_factory=Sums)
 
     def __bool__(self) -> bool:
         return bool(self.reservations or self.jobs or self.admitted)
@@ -199,6 +209,11 @@ class Queue:
             if job.cluster.is_spooled:
                 owner, path = LOG_OWNER, ClusterFolder(self.spool, job.cluster.id).log(path)
             self._changes.events[owner, path].append(event())
+
+    def book(self, job: Job, run: Run) -> None:
+        """The sums and the run's meter move in one commit, so a crash counts nothing twice."""
+        job.run = self._changes.usage.book(run)
+        self._changes.jobs[job.id] = job
 
     def retire(self, job: Job) -> None:
         """Move a job to the history."""

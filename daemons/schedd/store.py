@@ -13,14 +13,28 @@ from typing import Any, NamedTuple
 from kuntur._daemon.database import ONE_DAEMON, Database
 from kuntur._job.states import JobId, JobStatus
 from kuntur.classad._ad import Ad
+from kuntur.daemons.schedd.metering import FIGURES, Run, Sums
 from kuntur.daemons.schedd.queue import Changes, Cluster, Job, Queue, Reservation
 
-FORMAT = 3
+FORMAT = 4
 
+# What runs have requested, held and used in each hour. It is never trimmed.
+_USAGE = """
+CREATE TABLE usage (
+    hour INTEGER NOT NULL, user TEXT NOT NULL, "group" TEXT NOT NULL, machine TEXT NOT NULL,
+    cpus_requested REAL NOT NULL, gpus_requested REAL NOT NULL, memory_requested REAL NOT NULL,
+    cpus_held REAL NOT NULL, gpus_held REAL NOT NULL, memory_held REAL NOT NULL,
+    cpus_used REAL NOT NULL, memory_peak REAL NOT NULL, PRIMARY KEY (hour, user, "group", machine)
+) WITHOUT ROWID;
+CREATE TABLE unmetered (id INTEGER PRIMARY KEY, cluster INTEGER NOT NULL, ad TEXT NOT NULL);
+"""
 # Each `ad` is a JSON object of attribute names and expression texts. A job's has only its own.
 # The jobs of a cluster that is still reserved are staged: they are no part of the queue.
-_SCHEMA = """
-CREATE TABLE queue (id TEXT NOT NULL, next_cluster INTEGER NOT NULL);
+_SCHEMA = f"""
+CREATE TABLE queue (
+    id TEXT NOT NULL, next_cluster INTEGER NOT NULL, metered_since REAL NOT NULL DEFAULT 0,
+    last_unmetered INTEGER NOT NULL DEFAULT 0
+);
 CREATE TABLE reservations (
     cluster INTEGER PRIMARY KEY, owner TEXT NOT NULL, submit_key TEXT NOT NULL,
     made_at REAL NOT NULL
@@ -32,11 +46,12 @@ CREATE TABLE clusters (
 CREATE INDEX clusters_by_key ON clusters (submit_key);
 CREATE TABLE jobs (
     cluster INTEGER NOT NULL, proc INTEGER NOT NULL, attempt INTEGER NOT NULL, host TEXT,
-    dormant INTEGER NOT NULL, ad TEXT NOT NULL, PRIMARY KEY (cluster, proc)
+    dormant INTEGER NOT NULL, ad TEXT NOT NULL, run TEXT, story TEXT NOT NULL DEFAULT '',
+    PRIMARY KEY (cluster, proc)
 );
 CREATE TABLE history (
     position INTEGER PRIMARY KEY AUTOINCREMENT, cluster INTEGER NOT NULL, proc INTEGER NOT NULL,
-    owner TEXT NOT NULL, ad TEXT NOT NULL
+    owner TEXT NOT NULL, ad TEXT NOT NULL, story TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX history_by_job ON history (cluster, proc);
 CREATE INDEX history_by_owner ON history (owner);
@@ -44,15 +59,44 @@ CREATE TABLE outbox (
     id INTEGER PRIMARY KEY, log BLOB NOT NULL, log_size INTEGER NOT NULL, events BLOB NOT NULL,
     owner TEXT NOT NULL DEFAULT ''
 );
-INSERT INTO queue VALUES (lower(hex(randomblob(8))), 1);
+{_USAGE}
+INSERT INTO queue (id, next_cluster) VALUES (lower(hex(randomblob(8))), 1);
 """
 _MIGRATIONS = {
     # Format 1 knew only personal pools, which write every log as their own user.
     2: "ALTER TABLE outbox ADD COLUMN owner TEXT NOT NULL DEFAULT ''",
     # Format 2 had no staged jobs, and would take them for damage.
     3: "",
+    # Format 3 had no usage and no stories. A long history takes minutes to add up, so this only
+    # notes what is to be: the history up to a position, and the queued jobs as they are now.
+    4: f"""
+        {_USAGE}
+        INSERT INTO unmetered (cluster, ad) SELECT cluster, ad FROM jobs WHERE attempt > 0;
+        ALTER TABLE queue ADD COLUMN metered_since REAL NOT NULL DEFAULT 0;
+        ALTER TABLE queue ADD COLUMN last_unmetered INTEGER NOT NULL DEFAULT 0;
+        UPDATE queue SET metered_since = strftime('%s', 'now') + 1,
+            last_unmetered = coalesce((SELECT max(position) FROM history), 0);
+        ALTER TABLE jobs ADD COLUMN run TEXT;
+        ALTER TABLE jobs ADD COLUMN story TEXT NOT NULL DEFAULT '';
+        ALTER TABLE history ADD COLUMN story TEXT NOT NULL DEFAULT '';
+    """,
 }
 
+_BOOK = f"""
+INSERT INTO usage VALUES {{}} ON CONFLICT (hour, user, "group", machine) DO UPDATE
+SET {", ".join(f"{name} = {name} + excluded.{name}" for name in FIGURES)}
+"""
+# One JSON array, of a page of ads from a table and of their clusters' ads. Jobs may share those.
+_OLD_JOBS = """
+WITH page AS (SELECT cluster, ad FROM {0} WHERE {1} > ?1 - ?2 AND {1} <= ?1)
+SELECT
+    (SELECT '[' || group_concat('[' || cluster || ',' || ad || ']') || ']' FROM page),
+    (SELECT '[' || group_concat('[' || id || ',' || ad || ']') || ']' FROM clusters
+        WHERE id IN (SELECT cluster FROM page))
+"""
+_UNMETERED = """
+SELECT metered_since, last_unmetered, coalesce((SELECT max(id) FROM unmetered), 0) FROM queue
+"""
 _TRIM_HISTORY = "DELETE FROM history WHERE position <= ?"
 _TRIMMED_CLUSTERS = "SELECT json_group_array(DISTINCT cluster) FROM history WHERE position <= ?"
 _TRIM_CLUSTERS = """
@@ -77,6 +121,7 @@ SELECT coalesce((SELECT min(position) FROM history) - 1, last), last
 FROM (SELECT coalesce(max(seq), 0) AS last FROM sqlite_sequence WHERE name = 'history')
 """
 TRIMMED_AT_ONCE = 1000
+_METERED_AT_ONCE = 200
 _MOST_ROWS_AT_ONCE = 512
 
 Row = tuple[Any, ...]
@@ -110,9 +155,11 @@ class Batch:
         self.finished: list[Row] = []
         for job, ad in zip(changes.jobs.values(), _as_json(changes.jobs.values()), strict=True):
             if job.gone:
-                self.finished.append((*job.id, job.cluster.owner, ad))
+                self.finished.append((*job.id, job.cluster.owner, ad, job.story))
             else:
-                self.jobs.append((*job.id, job.attempt, job.host, int(job.dormant), ad))
+                state = job.attempt, job.host, int(job.dormant)
+                self.jobs.append((*job.id, *state, ad, job.run and json.dumps(job.run), job.story))
+        self.usage = _usage_rows(changes.usage)
 
 
 class Store:
@@ -124,7 +171,7 @@ class Store:
             if_moved="an empty queue",
             migrations=_MIGRATIONS,
             sole_user=ONE_DAEMON,
-            archives=("history", "clusters"),
+            archives=("history", "clusters", "usage"),
         )
         self.explained = self._database.explained
         self._writing = threading.Lock()
@@ -132,10 +179,22 @@ class Store:
             self._last_trimmed: int
             self._last_finished: int
             [(self._last_trimmed, self._last_finished)] = db.execute(_HISTORY_SPAN)
+            # When this file took a format that meters runs, or 0 if it always had one.
+            self.metered_since: float
+            self._last_unmetered: int
+            self._unmetered_queued: int
+            [(self.metered_since, self._last_unmetered, self._unmetered_queued)] = db.execute(
+                _UNMETERED
+            )
 
     @property
     def history_length(self) -> int:
         return self._last_finished - self._last_trimmed
+
+    @property
+    def unmetered(self) -> int:
+        """How many jobs of an earlier format have yet to be added to the usage."""
+        return self._unmetered_queued + max(0, self._last_unmetered - self._last_trimmed)
 
     def close(self) -> None:
         self._database.close()
@@ -151,12 +210,15 @@ class Store:
                     "SELECT * FROM clusters WHERE id IN (SELECT cluster FROM jobs)"
                 )
             }
-            for cluster_id, proc, attempt, host, dormant, texts in db.execute(_JOBS):
+            for cluster_id, proc, attempt, host, dormant, texts, run, story in db.execute(_JOBS):
                 cluster = clusters[cluster_id]
                 ad = stored_ad(json.loads(texts), cluster.ad)
                 status = JobStatus(ad.integer("JobStatus"))
                 job_id = JobId(cluster_id, proc)
-                queue.place(Job(job_id, cluster, ad, status, attempt, host, bool(dormant)))
+                job = Job(job_id, cluster, ad, status, attempt, host, bool(dormant), story=story)
+                if host:
+                    job.run = Run.from_json(run) if run else Run.latest_of(ad)
+                queue.place(job)
             return queue, [Entry(*row) for row in db.execute("SELECT * FROM outbox ORDER BY id")]
 
     def commit(self, batch: Batch, entries: Sequence[Entry], logged: Sequence[int]) -> None:
@@ -172,12 +234,36 @@ class Store:
                 db.executemany(_UNSTAGE, batch.unreserved)
                 db.executemany(_ADMIT, batch.admitted)
                 if batch.finished:
-                    statement = "INSERT INTO history (cluster, proc, owner, ad) VALUES {}"
+                    statement = "INSERT INTO history (cluster, proc, owner, ad, story) VALUES {}"
                     _run(db, statement, batch.finished)
                     db.execute(_LEAVE_QUEUE, [self._last_finished])
+                _run(db, _BOOK, batch.usage)
                 _run(db, "DELETE FROM outbox WHERE id IN (VALUES {})", [(each,) for each in logged])
                 _run(db, "INSERT INTO outbox VALUES {}", entries)
             self._last_finished += len(batch.finished)
+
+    def meter_old_jobs(self) -> None:
+        """One short step through the `unmetered`. Each is crossed off in its sums' commit."""
+        queued, finished = self._unmetered_queued, self._last_unmetered
+        query = _OLD_JOBS.format(*("unmetered", "id") if queued else ("history", "position"))
+        [texts] = self.read(query, [queued or finished, _METERED_AT_ONCE])
+        sums = Sums()
+        with self.explained():
+            jobs, clusters = (json.loads(text or "[]") for text in texts)
+        common = {key: Ad(ad) for key, ad in clusters}
+        for key, ad in jobs:
+            if "JobCurrentStartDate" in ad and key in common:
+                sums.book_from_ad(stored_ad(ad, common[key]), self.metered_since)
+        if queued:
+            queued = max(0, queued - _METERED_AT_ONCE)
+        else:
+            finished -= _METERED_AT_ONCE
+        with self._writing:
+            with self._database.transaction() as db:
+                _run(db, _BOOK, _usage_rows(sums))
+                db.execute("DELETE FROM unmetered WHERE id > ?", [queued])
+                db.execute("UPDATE queue SET last_unmetered = ?", [finished])
+            self._unmetered_queued, self._last_unmetered = queued, finished
 
     def trim_history(self, kept: int) -> None:
         """One short step towards keeping only so many jobs, and the clusters that have any."""
@@ -205,6 +291,10 @@ def stored_ad(texts: dict[str, str], parent: Ad) -> Ad:
 def _blank(names: tuple[str, ...]) -> Ad:
     """Stored jobs have few different lists of names, so each is worked through once."""
     return Ad(dict.fromkeys(names, ""))
+
+
+def _usage_rows(sums: Sums) -> list[Row]:
+    return [(hour, *payer, *figures) for (hour, payer), figures in sums.items()]
 
 
 def _as_json(holders: Collection[Job | Cluster]) -> list[str]:
