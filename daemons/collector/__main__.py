@@ -19,7 +19,9 @@ async def serve(daemon: Daemon[CollectorSettings]) -> None:
     daemon.own_ads = lambda: [own_ad]
     chores = [service.expire_ads()]
     if daemon.membership:
-        chores.append(Authority(daemon, server, address, service.spread_trust).keep_up())
+        authority = Authority(daemon, server, address, service.spread_trust)
+        service.submit_nodes = authority.submit_nodes
+        chores.append(authority.keep_up())
     else:
         refuse_membership(server)
     await open_service(daemon, server, local, name)

@@ -113,13 +113,14 @@ class Attached(Conversation[Report, Notice]):
         self._startd = self.peer.removeprefix("startd/") if self.peer.startswith("startd/") else ""
         self.feed = Feed(board.listing.get)
         self.incarnation = attachment.incarnation
+        self.capabilities = frozenset(attachment.greeting.capabilities)
         self.heard_at = board.clock.now()
         self.has_departed = False
         kind, _, name = self.peer.partition("/")
         self.readings = [Reading(daemon=kind, name=name, version=attachment.greeting.version[:100])]
         self._board = board
         self._watch = list(attachment.watch)
-        self._reads_tables = tables.CAPABILITY in attachment.greeting.capabilities
+        self._reads_tables = tables.CAPABILITY in self.capabilities
         self._ads: dict[AdKey, Ad] = {}
         self._lifetimes: dict[AdKey, float] = {}
         self._shortest_lifetime = 0.0

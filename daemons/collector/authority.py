@@ -93,6 +93,9 @@ class Authority:
             },
         )
 
+    def submit_nodes(self) -> list[str]:
+        return self._roll.submit_nodes(time.time())
+
     async def keep_up(self) -> None:
         """Retire old keys, and renew the manager's own certificates."""
         while True:

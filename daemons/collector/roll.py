@@ -54,6 +54,10 @@ class Roll:
     def revoked(self) -> list[str]:
         return sorted(grant.id for grant in self._grants.values() if grant.revoked)
 
+    def submit_nodes(self, now: float) -> list[str]:
+        standing = (g for g in self._grants.values() if g.expires > now and not g.revoked)
+        return [g.name for g in standing if g.kind == Grant.SUBMIT and not g.is_invitation]
+
     def of(self, caller: Identity) -> Grant:
         if (grant := self._grants.get(caller.grant)) is None or grant.revoked:
             raise Denied(

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 import structlog
@@ -11,6 +11,7 @@ from kuntur._config.knobs import CollectorSettings
 from kuntur._daemon.life import Daemon
 from kuntur._daemon.own_master import ask_master, read_master
 from kuntur._daemon.pacing import in_turns, take_steps
+from kuntur._daemon.waiting import off_loop
 from kuntur._errors import KunturError
 from kuntur._rpc.ads import paged, parse_constraint, project
 from kuntur._rpc.feed import AdKey
@@ -28,17 +29,22 @@ from kuntur.daemons.collector.intake import read_advertised
 from kuntur.daemons.collector.listing import Found, Listing
 from kuntur.daemons.collector.lost import LOST_TYPE
 from kuntur.daemons.collector.readings import ad_figures, reading_pages
+from kuntur.daemons.collector.searches import search_logs
 from kuntur.v1 import collector_pb2
 from kuntur.v1.collector_pb2 import (
     AdCount,
     AdQuery,
     Answer,
+    Findings,
     Instruction,
+    LogSearch,
     MeasureRequest,
     Notice,
     Reading,
     ReadingPage,
     Report,
+    RosterRequest,
+    Schedds,
 )
 from kuntur.v1.common_pb2 import AdPage, Trust
 
@@ -58,6 +64,8 @@ class CollectorService:
         self._server = server
         self._board = board = Switchboard(AwakeClock(), daemon.settings.classad_lifetime)
         self.listing = board.listing
+        # The names of the submit nodes that have joined.
+        self.submit_nodes: Callable[[], list[str]] = list
         self._by_hand = ByHand(self.listing)
         daemon.on_reconfig.append(lambda: board.set_lifetime(daemon.settings.classad_lifetime))
         daemon.gauges = lambda: ad_figures(self.listing.sizes())
@@ -70,6 +78,8 @@ class CollectorService:
                 "Invalidate": self._invalidate,
                 "Instruct": self._instruct,
                 "Measure": self._measure,
+                "Roster": self._roster,
+                "SearchLogs": self._search_logs,
             },
         )
 
@@ -162,6 +172,15 @@ class CollectorService:
                 readings += stream.readings
         async for page in in_turns(reading_pages(readings)):
             await call.write(page)
+
+    async def _roster(self, _: RosterRequest, _call: Call[RosterRequest, Schedds]) -> Schedds:
+        from kuntur._client.ways import own_name
+
+        ours = await off_loop(own_name, self._daemon.pool, "schedd")
+        return Schedds(names=sorted({ours, *self.submit_nodes()} - {""}))
+
+    async def _search_logs(self, search: LogSearch, call: Call[LogSearch, Findings]) -> Findings:
+        return await search_logs(self._board, search, call.caller)
 
     async def _advertise(self, call: Call[AdPage, AdCount]) -> AdCount:
         keys, ads = await read_advertised(call.read)

@@ -235,8 +235,11 @@ class Negotiator:
 
 
 def _log(proposals: list[Proposal]) -> None:
-    for match, (shape, slot, *_), _, victims, _ in proposals:
-        if victims:
-            log.info("evicting", match=match, slots=",".join(victims), submitter=shape.submitter)
-        else:
+    for match, (shape, slot, *_), _, victims, by_priority in proposals:
+        for name, claim in victims.items():
+            job, why = claim.ad.string("GlobalJobId"), by_priority or "the machine prefers its job"
+            log.info(
+                "evicting", match=match, slot=name, job=job, submitter=shape.submitter, because=why
+            )
+        if not victims:
             log.info("matched", match=match, slot=slot, submitter=shape.submitter)

@@ -9,12 +9,6 @@ from kuntur.classad._ad import Ad
 from kuntur.v1.execution_pb2 import Usage
 
 HOUR = 3600
-# Each is an amount times seconds: of cores, GPUs or MB. The first six follow `Run.size`.
-FIGURES = (
-    *("cpus_requested", "gpus_requested", "memory_requested"),
-    *("cpus_held", "gpus_held", "memory_held"),
-    *("cpus_used", "memory_peak"),
-)
 _RESOURCES = [(name, f"Request{name}") for name in ("Cpus", "GPUs", "Memory")]
 # Hours begin when this host's do, so that its midnight is the edge of one in any time zone.
 _HOURS_BEGIN = time.timezone % HOUR
@@ -43,7 +37,7 @@ class Run(NamedTuple):
     """A job's live attempt. Its terms are fixed as it starts, out of reach of any edit."""
 
     payer: Payer
-    # The cores, GPUs and MB that it requested, and then those of its slot.
+    # The cores, GPUs and MB that it requested, and then those of its slot, as in the figures.
     size: tuple[float, ...]
     # The sums have it up to the first of these.
     booked: Reading
@@ -90,7 +84,7 @@ class Run(NamedTuple):
 
 
 class Sums(dict[tuple[int, Payer], list[float]]):
-    """The FIGURES, by the start of an hour."""
+    """The `FIGURES` of kuntur/_job/usage.py, by the start of an hour."""
 
     def book(self, run: Run) -> Run:
         """Add what is not yet booked, and return the run as it then stands."""

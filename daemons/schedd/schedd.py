@@ -48,10 +48,12 @@ from kuntur.daemons.schedd.spool_service import SpoolService
 from kuntur.daemons.schedd.startd_service import StartdService, now
 from kuntur.daemons.schedd.steering import Steering
 from kuntur.daemons.schedd.store import Store
+from kuntur.daemons.schedd.story_service import StoryService
+from kuntur.daemons.schedd.usage_service import UsageService
 from kuntur.daemons.schedd.visit_service import VisitService
 from kuntur.daemons.schedd.waits import Waits
 from kuntur.daemons.schedd.writing_service import WritingService
-from kuntur.v1 import execution_pb2, schedd_pb2, visits_pb2
+from kuntur.v1 import execution_pb2, records_pb2, schedd_pb2, visits_pb2
 
 log = structlog.get_logger()
 
@@ -177,6 +179,13 @@ class Schedd:
         server.add(
             visits_pb2.DESCRIPTOR.services_by_name["Visits"],
             {"Visit": visits.visit, "Host": visits.host},
+        )
+        server.add(
+            records_pb2.DESCRIPTOR.services_by_name["Records"],
+            {
+                "AddUp": UsageService(dispatcher, store, journal).add_up,
+                "Tell": StoryService(store, journal, collector).tell,
+            },
         )
 
     async def run(self) -> None:

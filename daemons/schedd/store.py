@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 from kuntur._daemon.database import ONE_DAEMON, Database
 from kuntur._job.states import JobId, JobStatus
+from kuntur._job.usage import FIGURES
 from kuntur.classad._ad import Ad
-from kuntur.daemons.schedd.metering import FIGURES, Run, Sums
+from kuntur.daemons.schedd.metering import Run, Sums
 from kuntur.daemons.schedd.queue import Changes, Cluster, Job, Queue, Reservation
 
 FORMAT = 4
@@ -276,9 +277,14 @@ class Store:
             self._last_trimmed = max(last, self._last_trimmed)
 
     def read(self, query: str, parameters: Sequence[object]) -> list[Row]:
-        """On a connection of its own, so that a reader and a commit never wait for each other."""
+        return self.read_together((query, parameters))[0]
+
+    def read_together(self, *queries: tuple[str, Sequence[object]]) -> list[list[Row]]:
+        """As of one commit, on a connection of its own: a reader and a commit never wait."""
         with self._database.explained(), closing(sqlite3.connect(self._database.path)) as db:
-            return db.execute(query, parameters).fetchall()
+            if queries[1:]:
+                db.execute("BEGIN")
+            return [db.execute(*query).fetchall() for query in queries]
 
 
 def stored_ad(texts: dict[str, str], parent: Ad) -> Ad:

@@ -8,7 +8,14 @@ from kuntur._rpc.identity import Service
 from kuntur._rpc.tables import rows_in, table_pages
 from kuntur.classad._ad import Ad
 from kuntur.classad._rows import as_row
-from kuntur.v1.collector_pb2 import AdQuery, Answer, Instruction, MeasureRequest, Reading
+from kuntur.v1.collector_pb2 import (
+    AdQuery,
+    Answer,
+    Instruction,
+    MeasureRequest,
+    Reading,
+    RosterRequest,
+)
 from kuntur.v1.collector_pb2_grpc import CollectorStub
 from kuntur.v1.common_pb2 import AdPage
 
@@ -56,6 +63,10 @@ class CollectorClient:
             lambda stub, auth: list(stub.Measure(MeasureRequest(), metadata=auth, timeout=seconds))
         )
         return [reading for page in pages for reading in page.readings]
+
+    def roster(self) -> list[str]:
+        request = RosterRequest()
+        return self.connection.call(lambda stub, auth: stub.Roster(request, metadata=auth)).names[:]
 
     def instruct(self, instruction: Instruction) -> Answer:
         return self.connection.call(lambda stub, auth: stub.Instruct(instruction, metadata=auth))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import grpc
 import structlog
 
+from kuntur._daemon import log_errands
 from kuntur._daemon.life import Daemon
 from kuntur._daemon.own_master import read_master
 from kuntur._daemon.renewal import Renewal
@@ -17,6 +18,7 @@ from kuntur._rpc import tables
 from kuntur._rpc.channels import Credentials, async_channel
 from kuntur._rpc.feed import AdKey, Feed, apply_change
 from kuntur._rpc.identity import Service
+from kuntur._rpc.problems import from_status
 from kuntur._rpc.streams import (
     HEARTBEAT_SECONDS,
     Conversation,
@@ -26,7 +28,17 @@ from kuntur._rpc.streams import (
 )
 from kuntur._version import VERSION
 from kuntur.classad._ad import Ad
-from kuntur.v1.collector_pb2 import AdQuery, Attachment, Mail, Notice, Reading, Readings, Report
+from kuntur.v1.collector_pb2 import (
+    AdQuery,
+    Attachment,
+    Findings,
+    LogSearch,
+    Mail,
+    Notice,
+    Reading,
+    Readings,
+    Report,
+)
 from kuntur.v1.collector_pb2_grpc import CollectorStub
 from kuntur.v1.common_pb2 import Trust
 
@@ -36,6 +48,8 @@ log = structlog.get_logger()
 _ROUTINE_SECONDS = 0.2
 _MAIL_PER_REPORT = 500
 _FLUSH_SECONDS = 2.0
+# More than the collector gives each daemon.
+_SEARCH_SECONDS = 8.0
 # Figures ride on a report that is going anyway, at least this far apart.
 _READING_SECONDS = 5.0
 _MASTER_READING_SECONDS = 15.0
@@ -65,7 +79,8 @@ class CollectorLink:
         self.attachment = Attachment(
             greeting=greeting(), mailbox=self.mailbox, incarnation=daemon.incarnation, watch=watch
         )
-        self.attachment.greeting.capabilities.append(tables.CAPABILITY)
+        self.attachment.greeting.capabilities.extend([tables.CAPABILITY, log_errands.CAPABILITY])
+        self.logs = log_errands.LogErrands(daemon, self._search_logs, lambda: self.clock_offset)
         self.published: dict[AdKey, _Published] = {}
         self.farewell = ""
         self._daemon = daemon
@@ -133,6 +148,15 @@ class CollectorLink:
     def readings(self) -> Readings:
         own = Reading(version=VERSION, figures=self._daemon.figures())
         return Readings(own=own, master=self._master)
+
+    async def _search_logs(self, search: LogSearch) -> Findings:
+        try:
+            async with self._channel() as channel:
+                return await CollectorStub(channel).SearchLogs(
+                    search, metadata=self._credentials.metadata, timeout=_SEARCH_SECONDS
+                )
+        except grpc.aio.AioRpcError as failure:
+            raise from_status(failure, Service.COLLECTOR) from None
 
     async def _follow_master(self) -> None:
         while True:
@@ -236,7 +260,10 @@ class _Stream(Conversation[Notice, Report]):
             key = apply_change(self.mirror, change, wholes)
             self._link.on_ad(key, self.mirror.get(key))
         for mail in message.mail:
-            self._link.on_mail(mail)
+            if mail.instruction.HasField("search_log"):
+                self._link.logs.answer(mail, self._link.send)
+            else:
+                self._link.on_mail(mail)
 
     def _describe(self, key: AdKey) -> Ad | None:
         published = self._link.published.get(key)

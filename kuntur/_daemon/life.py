@@ -83,7 +83,8 @@ class Daemon(Configured[Settings]):
 
     def open_log(self) -> None:
         name = _LOG_NAMES.get(self.kind, f"{self.kind.title()}Log")
-        open_log(self.settings.log / (name + self.instance.removeprefix(self.kind)), self.settings)
+        self.log_path = self.settings.log / (name + self.instance.removeprefix(self.kind))
+        open_log(self.log_path, self.settings)
         audit.path = self.settings.log / "AuditLog"
 
     def reconfigure(self) -> None:

@@ -1,8 +1,14 @@
-"""Writing what a run has used into its job's ad."""
+"""What runs use: in their jobs' ads, and in sums."""
 
 from kuntur.classad._ad import Ad
 from kuntur.v1.execution_pb2 import Usage
 
+# What schedds add up of runs. Each is cores, GPUs or MB, times seconds.
+FIGURES = (
+    *("cpus_requested", "gpus_requested", "memory_requested"),
+    *("cpus_held", "gpus_held", "memory_held"),
+    *("cpus_used", "memory_peak"),
+)
 _GROWTH_WORTH_AN_EVENT = 1.1
 
 

@@ -49,6 +49,131 @@ FAST: Manner.ValueType  # 3
 Global___Manner: _TypeAlias = Manner  # noqa: Y015
 
 @_typing.final
+class RosterRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RosterRequest: _TypeAlias = RosterRequest  # noqa: Y015
+
+@_typing.final
+class Schedds(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAMES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        names: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["names", b"names"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Schedds: _TypeAlias = Schedds  # noqa: Y015
+
+@_typing.final
+class LogSearch(_message.Message):
+    """Its times, and those of its findings, are by the collector's clock."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    MATCHES_FIELD_NUMBER: _builtins.int
+    STARTDS_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    job: _builtins.str
+    """A GlobalJobId, and the ids of the matches that were made for that job."""
+    since: _builtins.float
+    """A log that has lost entries from after this time says so."""
+    @_builtins.property
+    def matches(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def startds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        job: _builtins.str = ...,
+        matches: _abc.Iterable[_builtins.str] | None = ...,
+        startds: _abc.Iterable[_builtins.str] | None = ...,
+        since: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "matches", b"matches", "since", b"since", "startds", b"startds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LogSearch: _TypeAlias = LogSearch  # noqa: Y015
+
+@_typing.final
+class Findings(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LINES_FIELD_NUMBER: _builtins.int
+    GAPS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def lines(self) -> _containers.RepeatedCompositeFieldContainer[Global___LogLine]: ...
+    @_builtins.property
+    def gaps(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What may be missing, and why."""
+
+    def __init__(
+        self,
+        *,
+        lines: _abc.Iterable[Global___LogLine] | None = ...,
+        gaps: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gaps", b"gaps", "lines", b"lines"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Findings: _TypeAlias = Findings  # noqa: Y015
+
+@_typing.final
+class LogLine(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TIME_FIELD_NUMBER: _builtins.int
+    DAEMON_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    MATCH_FIELD_NUMBER: _builtins.int
+    time: _builtins.float
+    daemon: _builtins.str
+    """As in "negotiator" or "startd node7". Filled in by the collector."""
+    text: _builtins.str
+    match: _builtins.str
+    """Set if it tells of the making or taking of one of the matches."""
+    def __init__(
+        self,
+        *,
+        time: _builtins.float = ...,
+        daemon: _builtins.str = ...,
+        text: _builtins.str = ...,
+        match: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["daemon", b"daemon", "match", b"match", "text", b"text", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LogLine: _TypeAlias = LogLine  # noqa: Y015
+
+@_typing.final
 class MeasureRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -706,6 +831,7 @@ class Instruction(_message.Message):
     CANCEL_DRAIN_FIELD_NUMBER: _builtins.int
     SHUT_DOWN_FIELD_NUMBER: _builtins.int
     ACCOUNT_FIELD_NUMBER: _builtins.int
+    SEARCH_LOG_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Filled in by the collector."""
     by: _builtins.str
@@ -726,6 +852,10 @@ class Instruction(_message.Message):
     def shut_down(self) -> Global___Instruction.ShutDown: ...
     @_builtins.property
     def account(self) -> Global___Instruction.Account: ...
+    @_builtins.property
+    def search_log(self) -> Global___LogSearch:
+        """For a daemon that greeted with the capability "log-searches"."""
+
     def __init__(
         self,
         *,
@@ -740,12 +870,13 @@ class Instruction(_message.Message):
         cancel_drain: Global___Instruction.CancelDrain | None = ...,
         shut_down: Global___Instruction.ShutDown | None = ...,
         account: Global___Instruction.Account | None = ...,
+        search_log: Global___LogSearch | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "cancel_drain", b"cancel_drain", "drain", b"drain", "shut_down", b"shut_down", "vacate", b"vacate", "what", b"what"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "cancel_drain", b"cancel_drain", "drain", b"drain", "search_log", b"search_log", "shut_down", b"shut_down", "vacate", b"vacate", "what", b"what"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "by", b"by", "cancel_drain", b"cancel_drain", "drain", b"drain", "dry_run", b"dry_run", "id", b"id", "manner", b"manner", "only_if_idle", b"only_if_idle", "shut_down", b"shut_down", "startd", b"startd", "vacate", b"vacate", "what", b"what"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "by", b"by", "cancel_drain", b"cancel_drain", "drain", b"drain", "dry_run", b"dry_run", "id", b"id", "manner", b"manner", "only_if_idle", b"only_if_idle", "search_log", b"search_log", "shut_down", b"shut_down", "startd", b"startd", "vacate", b"vacate", "what", b"what"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_what: _TypeAlias = _typing.Literal["vacate", "drain", "cancel_drain", "shut_down", "account"]  # noqa: Y015
+    _WhichOneofReturnType_what: _TypeAlias = _typing.Literal["vacate", "drain", "cancel_drain", "shut_down", "account", "search_log"]  # noqa: Y015
     _WhichOneofArgType_what: _TypeAlias = _typing.Literal["what", b"what"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_what) -> _WhichOneofReturnType_what | None: ...
 
@@ -790,6 +921,7 @@ class Answer(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
     JOBS_FIELD_NUMBER: _builtins.int
+    FINDINGS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     refusal: _builtins.str
     """Why nothing was done, or empty."""
@@ -797,16 +929,19 @@ class Answer(_message.Message):
     def jobs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Answer.Job]:
         """The jobs that the instruction affects, or that made only_if_idle refuse."""
 
+    @_builtins.property
+    def findings(self) -> Global___Findings: ...
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         refusal: _builtins.str = ...,
         jobs: _abc.Iterable[Global___Answer.Job] | None = ...,
+        findings: Global___Findings | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "jobs", b"jobs", "refusal", b"refusal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings", "id", b"id", "jobs", b"jobs", "refusal", b"refusal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

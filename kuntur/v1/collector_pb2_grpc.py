@@ -66,6 +66,16 @@ class CollectorStub:
                 request_serializer=kuntur_dot_v1_dot_collector__pb2.MeasureRequest.SerializeToString,
                 response_deserializer=kuntur_dot_v1_dot_collector__pb2.ReadingPage.FromString,
                 _registered_method=True)
+        self.Roster = channel.unary_unary(
+                '/kuntur.v1.Collector/Roster',
+                request_serializer=kuntur_dot_v1_dot_collector__pb2.RosterRequest.SerializeToString,
+                response_deserializer=kuntur_dot_v1_dot_collector__pb2.Schedds.FromString,
+                _registered_method=True)
+        self.SearchLogs = channel.unary_unary(
+                '/kuntur.v1.Collector/SearchLogs',
+                request_serializer=kuntur_dot_v1_dot_collector__pb2.LogSearch.SerializeToString,
+                response_deserializer=kuntur_dot_v1_dot_collector__pb2.Findings.FromString,
+                _registered_method=True)
 
 
 class CollectorServicer:
@@ -116,6 +126,20 @@ class CollectorServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Roster(self, request, context):
+        """The schedds that belong to a shared pool, whether or not they are up.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SearchLogs(self, request, context):
+        """For a schedd: what the negotiator and some startds have logged about one of its own jobs.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CollectorServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -148,6 +172,16 @@ def add_CollectorServicer_to_server(servicer, server):
                     servicer.Measure,
                     request_deserializer=kuntur_dot_v1_dot_collector__pb2.MeasureRequest.FromString,
                     response_serializer=kuntur_dot_v1_dot_collector__pb2.ReadingPage.SerializeToString,
+            ),
+            'Roster': grpc.unary_unary_rpc_method_handler(
+                    servicer.Roster,
+                    request_deserializer=kuntur_dot_v1_dot_collector__pb2.RosterRequest.FromString,
+                    response_serializer=kuntur_dot_v1_dot_collector__pb2.Schedds.SerializeToString,
+            ),
+            'SearchLogs': grpc.unary_unary_rpc_method_handler(
+                    servicer.SearchLogs,
+                    request_deserializer=kuntur_dot_v1_dot_collector__pb2.LogSearch.FromString,
+                    response_serializer=kuntur_dot_v1_dot_collector__pb2.Findings.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -313,6 +347,60 @@ class Collector:
             '/kuntur.v1.Collector/Measure',
             kuntur_dot_v1_dot_collector__pb2.MeasureRequest.SerializeToString,
             kuntur_dot_v1_dot_collector__pb2.ReadingPage.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Roster(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/kuntur.v1.Collector/Roster',
+            kuntur_dot_v1_dot_collector__pb2.RosterRequest.SerializeToString,
+            kuntur_dot_v1_dot_collector__pb2.Schedds.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SearchLogs(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/kuntur.v1.Collector/SearchLogs',
+            kuntur_dot_v1_dot_collector__pb2.LogSearch.SerializeToString,
+            kuntur_dot_v1_dot_collector__pb2.Findings.FromString,
             options,
             channel_credentials,
             insecure,

@@ -50,6 +50,10 @@ class CollectorStub:
     """Passes an admin's command down a startd's or the negotiator's stream, and returns its answer."""
     Measure: _grpc.UnaryStreamMultiCallable[_collector_pb2.MeasureRequest, _collector_pb2.ReadingPage]
     """The latest figures of each daemon in the pool."""
+    Roster: _grpc.UnaryUnaryMultiCallable[_collector_pb2.RosterRequest, _collector_pb2.Schedds]
+    """The schedds that belong to a shared pool, whether or not they are up."""
+    SearchLogs: _grpc.UnaryUnaryMultiCallable[_collector_pb2.LogSearch, _collector_pb2.Findings]
+    """For a schedd: what the negotiator and some startds have logged about one of its own jobs."""
 
 @_typing.type_check_only
 class CollectorAsyncStub(CollectorStub):
@@ -72,6 +76,10 @@ class CollectorAsyncStub(CollectorStub):
     """Passes an admin's command down a startd's or the negotiator's stream, and returns its answer."""
     Measure: _aio.UnaryStreamMultiCallable[_collector_pb2.MeasureRequest, _collector_pb2.ReadingPage]  # type: ignore[assignment]
     """The latest figures of each daemon in the pool."""
+    Roster: _aio.UnaryUnaryMultiCallable[_collector_pb2.RosterRequest, _collector_pb2.Schedds]  # type: ignore[assignment]
+    """The schedds that belong to a shared pool, whether or not they are up."""
+    SearchLogs: _aio.UnaryUnaryMultiCallable[_collector_pb2.LogSearch, _collector_pb2.Findings]  # type: ignore[assignment]
+    """For a schedd: what the negotiator and some startds have logged about one of its own jobs."""
 
 class CollectorServicer(metaclass=_abc_1.ABCMeta):
     """Holds the pool's ads until they expire, and carries mail between daemons."""
@@ -127,5 +135,21 @@ class CollectorServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_collector_pb2.ReadingPage], _abc.AsyncIterator[_collector_pb2.ReadingPage]]:
         """The latest figures of each daemon in the pool."""
+
+    @_abc_1.abstractmethod
+    def Roster(
+        self,
+        request: _collector_pb2.RosterRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_collector_pb2.Schedds, _abc.Awaitable[_collector_pb2.Schedds]]:
+        """The schedds that belong to a shared pool, whether or not they are up."""
+
+    @_abc_1.abstractmethod
+    def SearchLogs(
+        self,
+        request: _collector_pb2.LogSearch,
+        context: _ServicerContext,
+    ) -> _typing.Union[_collector_pb2.Findings, _abc.Awaitable[_collector_pb2.Findings]]:
+        """For a schedd: what the negotiator and some startds have logged about one of its own jobs."""
 
 def add_CollectorServicer_to_server(servicer: CollectorServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from kuntur._job.usage import FIGURES
 from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd import metering
 from kuntur.daemons.schedd.actions import Action
 from kuntur.daemons.schedd.history import keep_trimming
-from kuntur.daemons.schedd.metering import FIGURES, HOUR, Run
+from kuntur.daemons.schedd.metering import HOUR, Run
 from kuntur.daemons.schedd.store import Store
 from kuntur.v1.execution_pb2 import Ended, Progress, Usage
 from tests.daemons.ads import slot_ad

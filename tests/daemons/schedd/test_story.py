@@ -1,5 +1,8 @@
+from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.actions import Action, Verdict
-from kuntur.daemons.schedd.story import continued, lines_of
+from kuntur.daemons.schedd.story import Line, continued, lines_of
+from kuntur.daemons.schedd.story_service import in_order, own_lines
+from kuntur.v1.collector_pb2 import LogLine
 from kuntur.v1.execution_pb2 import Ended, Usage
 from tests.daemons.schedd.bench import Bench, Startd
 
@@ -47,3 +50,30 @@ def test_an_endless_story_keeps_its_beginning_and_its_latest():
     assert (lines[0], lines[-1]) == ((0, "held: ", "", ""), (999, "released: a reason", "", ""))
     assert sum("no longer kept" in line.text for line in lines) == 1
     assert lines_of(continued("", 1.5, "a\u2028b")) == [(1.5, r"a\u2028b", "", "")]
+
+
+def test_a_job_with_no_story_is_told_from_its_ad():
+    job = Ad.of(Owner="ada", Cmd="/bin/x", QDate=1, EnteredCurrentStatus=9, HoldReason="by wish")
+    submitted = 1, "submitted by ada: /bin/x"
+    job.update(JobStatus=5)
+    assert [line[:2] for line in own_lines(job, "")] == [submitted, (9, "held: by wish")]
+    job.update(JobStatus=4, ExitCode=3, LastRemoteHost="s@n", NumShadowStarts=2)
+    job.update(JobCurrentStartDate=5)
+    assert [line[:2] for line in own_lines(job, "")] == [
+        submitted,
+        (5, "run 2 sent to s@n"),
+        (9, "exited with code 3"),
+        (9, "completed"),
+    ]
+
+
+def test_a_match_comes_before_its_run_whatever_the_clocks_say():
+    own = [Line(10, "submitted"), Line(10.5, "sent", "node", "m"), Line(10.4, "started")]
+    others = [
+        LogLine(time=10.7, text="matched", match="m"),
+        LogLine(time=9.9, text="claimed", match="m"),
+        LogLine(time=float("nan"), text="nonsense"),
+        LogLine(time=11, text="evicted"),
+    ]
+    told = [line.text for line in in_order(own, others)]
+    assert told == ["submitted", "matched", "claimed", "sent", "started", "evicted"]

@@ -1,0 +1,59 @@
+"""The period that a command line names."""
+
+import re
+import time
+from datetime import datetime
+from typing import NamedTuple
+
+from kuntur._cli.options import Arguments
+from kuntur._errors import KunturError
+from kuntur._text import excerpt
+
+_AGO = re.compile(r"([0-9]{1,4}) *([hd])")
+_DATE = re.compile(r"([0-9]{4})-([0-9]{1,2})(?:-([0-9]{1,2})(?:(?:t| +)([0-9]{1,2})([0-9:]*))?)?")
+_FORMS = "write 2026-03-01, '2026-03-01 14:00', 2026-03, or a time ago such as 7d or 12h"
+
+
+class Period(NamedTuple):
+    since: int
+    # 0 for now.
+    until: int
+
+    @classmethod
+    def named(cls, arguments: Arguments, now: float) -> "Period":
+        since, until = arguments.value("since"), arguments.value("until")
+        if since is None:
+            raise KunturError("--since is needed", remedy=_FORMS)
+        period = cls(
+            _hour(since, "--since", now), 0 if until is None else _hour(until, "--until", now)
+        )
+        if period.since > now:
+            raise KunturError(f"--since {excerpt(since)} is in the future", remedy="check the date")
+        if until is not None and period.until <= period.since:
+            raise KunturError(
+                f"--until {excerpt(until)} is not after --since {excerpt(since)}",
+                remedy="a date stands for its first moment, so name the day after the last one",
+            )
+        return period
+
+
+def _hour(text: str, flag: str, now: float) -> int:
+    """The start of an hour of local time."""
+    plain = text.strip().lower()
+    if ago := _AGO.fullmatch(plain):
+        then = int(now) - int(ago[1]) * (3600 if ago[2] == "h" else 86400)
+        local = time.localtime(then)
+        return then - local.tm_min * 60 - local.tm_sec
+    try:
+        if not (date := _DATE.fullmatch(plain)):
+            raise ValueError
+        year, month, day, hour, rest = date.groups()
+        moment = datetime(int(year), int(month), int(day or 1), int(hour or 0)).timestamp()
+    except (ValueError, OverflowError):
+        raise KunturError(f"{flag} {excerpt(text)} is not a date", remedy=_FORMS) from None
+    if rest not in (None, "", ":00", ":00:00"):
+        raise KunturError(
+            f"{flag} {excerpt(text)} is within an hour, and usage is kept by the hour",
+            remedy=f"write {int(hour):02}:00, or the next",
+        )
+    return int(moment)
