@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import os
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -25,7 +26,17 @@ from kuntur.daemons.schedd.kept import KeptFiles
 from kuntur.daemons.schedd.owners import Owners
 from kuntur.daemons.schedd.queue import Job, Queue
 from kuntur.daemons.schedd.spool import Spool, cost
-from kuntur.v1.execution_pb2 import Attempt, Delivered, FileBatch, OutputBatch, Parcel, Receipt
+from kuntur.v1.execution_pb2 import (
+    Attempt,
+    Delivered,
+    FileBatch,
+    InputRequest,
+    OutputBatch,
+    Parcel,
+    Receipt,
+)
+
+_EVERYTHING = InputRequest()
 
 
 class _Delivery(NamedTuple):
@@ -40,6 +51,19 @@ async def _nothing_more() -> None:
 
 def _turns(at_once: int) -> defaultdict[UserFiles, asyncio.Semaphore]:
     return defaultdict(partial(asyncio.Semaphore, at_once))
+
+
+def _only(files: UserFiles, inputs: list[Source], below: str) -> list[Source]:
+    """The input that lands there. If several do, the last replaces the others."""
+    names = below.split("/")
+    if not {"", ".", ".."}.isdisjoint(names) or "\0" in below:
+        return []
+    for source in reversed(inputs):
+        above = source.below.split("/") if source.below else []
+        path = os.path.join(source.path, *names[len(above) :])
+        if names[: len(above)] == above and files.can(path, os.F_OK):
+            return [source._replace(path=path, below=below, versioned_from=0)]
+    return []
 
 
 class FileService:
@@ -68,8 +92,11 @@ class FileService:
             self._dropping.add(task := asyncio.create_task(on_thread(self._kept.drop, job.id)))
             task.add_done_callback(self._dropping.discard)
 
-    async def fetch_input(self, attempt: Attempt, call: Call[Attempt, FileBatch]) -> None:
-        async with self._inputs(attempt, call.caller) as packer:
+    async def fetch_input(self, request: InputRequest, call: Call[InputRequest, FileBatch]) -> None:
+        attempt = Attempt(
+            queue=request.queue, cluster=request.cluster, proc=request.proc, number=request.number
+        )
+        async with self._inputs(attempt, call.caller, request) as packer:
             while batch := await on_files(packer.files, packer.next_batch):
                 await call.write(batch)
 
@@ -84,21 +111,27 @@ class FileService:
             if parcel.HasField("deliver"):
                 await self._take(_Delivery(parcel.deliver, _nothing_more, caller))
                 return Receipt(done=True)
-            async with self._inputs(parcel.fetch, caller) as packer:
+            async with self._inputs(parcel.fetch, caller, _EVERYTHING) as packer:
                 batch = await on_files(packer.files, packer.next_batch) or FileBatch()
                 if packer.is_parcel(batch):
                     return Receipt(done=True, inputs=batch)
         return Receipt()
 
     @asynccontextmanager
-    async def _inputs(self, attempt: Attempt, caller: Identity) -> AsyncIterator[Packer]:
+    async def _inputs(
+        self, attempt: Attempt, caller: Identity, request: InputRequest
+    ) -> AsyncIterator[Packer]:
         job = self._job(attempt, caller)
         sources = Plan(job.ad).inputs()
         if job.cluster.is_spooled:
             folder = self._spool.folder(job.cluster.id)
             sources = [source._replace(path=folder.input(source.path)) for source in sources]
         files = await self._files_for(job)
-        if str(job.id) in self._keeping:
+        if request.only:
+            sources = await on_files(files, _only, files, sources, os.fsdecode(request.only))
+        elif large := request.withhold_from:
+            sources = [each._replace(versioned_from=large, withholds=True) for each in sources]
+        if str(job.id) in self._keeping and not request.only:
             try:
                 if kept := await on_files(files, self._kept.latest, files, job.id):
                     sources.append(Source(kept, root=KEPT))

@@ -13,7 +13,7 @@ from kuntur._transfer.packing import Packer
 from kuntur._transfer.threads import close_files, on_files
 from kuntur._transfer.unpacking import Unpacker
 from kuntur.daemons.startd.parcels import Parcels
-from kuntur.v1.execution_pb2 import Attempt, FileBatch, OutputBatch, Parcel
+from kuntur.v1.execution_pb2 import Attempt, FileBatch, InputRequest, OutputBatch, Parcel
 from kuntur.v1.execution_pb2_grpc import ExecutionStub
 
 if TYPE_CHECKING:
@@ -33,11 +33,15 @@ class Courier:
         """The schedd's name may have a new address, which gRPC would not look up for 30 s."""
         self._dialled = None
 
-    async def fetch(self, attempt: Attempt, unpacker: Unpacker) -> None:
-        if (receipt := await self._parcels.send(Parcel(fetch=attempt))).done:
+    async def fetch(
+        self, attempt: Attempt, unpacker: Unpacker, *, withhold_from: int = 0, only: bytes = b""
+    ) -> None:
+        if not only and (receipt := await self._parcels.send(Parcel(fetch=attempt))).done:
             await on_files(unpacker.files, unpacker.feed_last, receipt.inputs)
             return
-        call = self._stub().FetchInput(attempt, metadata=self._credentials.metadata)
+        request = InputRequest(withhold_from=withhold_from, only=only)
+        request.MergeFromString(attempt.SerializeToString())
+        call = self._stub().FetchInput(request, metadata=self._credentials.metadata)
         try:
             async for batch in call:
                 await on_files(unpacker.files, unpacker.feed, batch)

@@ -36,7 +36,10 @@ _KEEP_SECONDS = 24 * 3600
 class Courier(Protocol):
     """Carries files. Each call raises Unreachable if it is worth trying again."""
 
-    async def fetch(self, attempt: Attempt, unpacker: Unpacker) -> None: ...
+    async def fetch(
+        self, attempt: Attempt, unpacker: Unpacker, *, withhold_from: int = 0, only: bytes = b""
+    ) -> None:
+        """See InputRequest."""
 
     async def deliver(self, attempt: Attempt, packer: Packer, *, intermediate: bool) -> None: ...
 

@@ -3,12 +3,13 @@
 import errno
 import os
 import stat
+import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import NamedTuple
 
 from kuntur._errors import TransferError
 from kuntur._transfer.files import UserFiles, failure
-from kuntur.v1.execution_pb2 import FileBatch, FileHeader
+from kuntur.v1.execution_pb2 import FileBatch, FileHeader, FileVersion
 
 BATCH_BYTES = 1 << 20
 # Files that come to no more than this ride on the control stream, a bounded number at a time.
@@ -16,6 +17,8 @@ PARCELS, PARCEL_BYTES, PARCELS_AT_ONCE = "parcels", 32 << 10, 16
 MAX_DEPTH = 200
 # What a piece costs besides its data, so that a batch of empty files is bounded too.
 _PIECE_BYTES = 512
+# File systems keep time in ticks of the kernel's clock, or in one or two whole seconds.
+_TICK_SECONDS, _COARSE_TICK_SECONDS = 0.02, 2.0
 
 # The fields of a FilePiece. Making one only to add it to a batch would copy its data twice.
 _Piece = tuple[FileHeader | None, bytes, bool]
@@ -29,6 +32,10 @@ class Source(NamedTuple):
     below: str = ""
     offset: int | None = None
     executable: bool = False
+    # A file of this size or more, here or inside, goes with its version. If it `withholds`, that
+    # is in place of its data.
+    versioned_from: int | None = None
+    withholds: bool = False
 
 
 class Packer:
@@ -132,7 +139,8 @@ class Packer:
         yield source, status
         for each in inside:
             path, below = os.path.join(source.path, each), os.path.join(source.below, each)
-            yield from self._walk(Source(path, source.root, below), (*ancestors, identity))
+            inner = source._replace(path=path, below=below, offset=None, executable=False)
+            yield from self._walk(inner, (*ancestors, identity))
 
     def _pieces(self, source: Source, status: os.stat_result) -> Iterator[_Piece]:
         header = FileHeader(
@@ -146,13 +154,14 @@ class Packer:
             yield header, b"", True
             return
         try:
+            # Even if it is withheld: no cache may give a job what its owner can no longer read.
             descriptor = self.files.open(source.path, os.O_RDONLY)
         except OSError as error:
             self.problems.append(failure("read", self._name(source), error))
         except TransferError as error:
             self.problems.append(error)
         else:
-            yield from _contents(descriptor, header, status.st_size, self._name(source))
+            yield from _contents(descriptor, header, source, status.st_size, self._name(source))
 
     def _name(self, source: Source) -> str:
         return source.path.removeprefix(self._within + "/") if self._within else source.path
@@ -163,11 +172,29 @@ def leads_within(files: UserFiles, path: str, folder: str) -> bool:
     return (files.real_path(path) + "/").startswith(folder + "/")
 
 
-def _contents(descriptor: int, header: FileHeader, size: int, name: str) -> Iterator[_Piece]:
+def _version(descriptor: int) -> FileVersion:
+    """A second change within one tick would leave no trace, so that tick is waited out."""
+    status = os.fstat(descriptor)
+    tick = _TICK_SECONDS if status.st_ctime_ns % 10**9 else _COARSE_TICK_SECONDS
+    if abs(time.time() - status.st_ctime) < tick:
+        time.sleep(tick)
+    return FileVersion(
+        identity=f"{status.st_dev}:{status.st_ino}",
+        stamp=f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}",
+        size=status.st_size,
+    )
+
+
+def _contents(
+    descriptor: int, header: FileHeader, source: Source, size: int, name: str
+) -> Iterator[_Piece]:
     """The file as long as it was when opened, so that one still growing has an end."""
     position = header.offset
     first: FileHeader | None = header
     try:
+        if source.versioned_from is not None and size >= source.versioned_from:
+            header.version.CopyFrom(_version(descriptor))
+            size = 0 if source.withholds else header.version.size
         while True:
             data = os.pread(descriptor, max(0, min(BATCH_BYTES, size - position)), position)
             position += len(data)

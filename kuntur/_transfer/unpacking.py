@@ -43,6 +43,8 @@ class Unpacker:
         """
         self.bytes = 0
         self.files = files
+        # The files that came with a version, and that nothing has replaced, by where they are.
+        self.versioned: dict[str, FileHeader] = {}
         self._place = place
         self._draft = draft
         self._check = check
@@ -64,6 +66,7 @@ class Unpacker:
                     destination = self._destination(piece.header)
                     path = os.path.join(destination.base, *destination.below)
                     self._begin(piece.header, destination, path)
+                    self._note_version(piece.header, path)
                 self._write(piece)
         except OSError as error:
             raise failure("write", path, error) from None
@@ -122,6 +125,13 @@ class Unpacker:
             os.ftruncate(descriptor, os.lseek(descriptor, header.offset, os.SEEK_SET))
         with suppress(PermissionError):  # Some file systems have no modes.
             self.files.set_mode(mode, descriptor)
+
+    def _note_version(self, header: FileHeader, path: str) -> None:
+        if header.HasField("version"):
+            # A copy, or it would keep its whole batch alive.
+            self.versioned.setdefault(path, FileHeader()).CopyFrom(header)
+        else:
+            self.versioned.pop(path, None)
 
     def _is_replaceable(self, path: str) -> bool:
         """False for the null device, which takes the data. Any other special file refuses."""

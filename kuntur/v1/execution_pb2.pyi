@@ -681,6 +681,44 @@ class Stop(_message.Message):
 Global___Stop: _TypeAlias = Stop  # noqa: Y015
 
 @_typing.final
+class InputRequest(_message.Message):
+    """It begins as an Attempt does. That is what older startds send, and all that older schedds read."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUEUE_FIELD_NUMBER: _builtins.int
+    CLUSTER_FIELD_NUMBER: _builtins.int
+    PROC_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    WITHHOLD_FROM_FIELD_NUMBER: _builtins.int
+    ONLY_FIELD_NUMBER: _builtins.int
+    queue: _builtins.str
+    cluster: _builtins.int
+    proc: _builtins.int
+    number: _builtins.int
+    withhold_from: _builtins.int
+    """Unless this is 0, an input of so many bytes or more comes with its version and without its data."""
+    only: _builtins.bytes
+    """Asks for just the input that has this path in the sandbox, with its version and its data."""
+    def __init__(
+        self,
+        *,
+        queue: _builtins.str = ...,
+        cluster: _builtins.int = ...,
+        proc: _builtins.int = ...,
+        number: _builtins.int = ...,
+        withhold_from: _builtins.int = ...,
+        only: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cluster", b"cluster", "number", b"number", "only", b"only", "proc", b"proc", "queue", b"queue", "withhold_from", b"withhold_from"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InputRequest: _TypeAlias = InputRequest  # noqa: Y015
+
+@_typing.final
 class FileBatch(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -737,6 +775,7 @@ class FileHeader(_message.Message):
     FOLDER_FIELD_NUMBER: _builtins.int
     MODE_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     root: _builtins.bytes
     """For an output, the name in the job's ad that it falls under. The receiver decides where that
     is, and refuses a name that the job did not ask for. For an input it is empty, or
@@ -748,6 +787,10 @@ class FileHeader(_message.Message):
     mode: _builtins.int
     offset: _builtins.int
     """For streamed stdout and stderr: write in place from this offset, instead of replacing."""
+    @_builtins.property
+    def version(self) -> Global___FileVersion:
+        """Only in answer to an InputRequest that asks for it."""
+
     def __init__(
         self,
         *,
@@ -756,16 +799,44 @@ class FileHeader(_message.Message):
         folder: _builtins.bool = ...,
         mode: _builtins.int = ...,
         offset: _builtins.int | None = ...,
+        version: Global___FileVersion | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_offset", b"_offset", "offset", b"offset"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_offset", b"_offset", "offset", b"offset", "version", b"version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_offset", b"_offset", "folder", b"folder", "mode", b"mode", "offset", b"offset", "path", b"path", "root", b"root"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_offset", b"_offset", "folder", b"folder", "mode", b"mode", "offset", b"offset", "path", b"path", "root", b"root", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__offset: _TypeAlias = _typing.Literal["offset"]  # noqa: Y015
     _WhichOneofArgType__offset: _TypeAlias = _typing.Literal["_offset", b"_offset"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__offset) -> _WhichOneofReturnType__offset | None: ...
 
 Global___FileHeader: _TypeAlias = FileHeader  # noqa: Y015
+
+@_typing.final
+class FileVersion(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDENTITY_FIELD_NUMBER: _builtins.int
+    STAMP_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    identity: _builtins.str
+    """The same for as long as it is the same file, by whatever path a job names it."""
+    stamp: _builtins.str
+    """Changes whenever the file does."""
+    size: _builtins.int
+    def __init__(
+        self,
+        *,
+        identity: _builtins.str = ...,
+        stamp: _builtins.str = ...,
+        size: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["identity", b"identity", "size", b"size", "stamp", b"stamp"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FileVersion: _TypeAlias = FileVersion  # noqa: Y015
 
 @_typing.final
 class OutputBatch(_message.Message):

@@ -42,7 +42,7 @@ class ExecutionStub:
                 _registered_method=True)
         self.FetchInput = channel.unary_stream(
                 '/kuntur.v1.Execution/FetchInput',
-                request_serializer=kuntur_dot_v1_dot_execution__pb2.Attempt.SerializeToString,
+                request_serializer=kuntur_dot_v1_dot_execution__pb2.InputRequest.SerializeToString,
                 response_deserializer=kuntur_dot_v1_dot_execution__pb2.FileBatch.FromString,
                 _registered_method=True)
         self.DeliverOutput = channel.stream_unary(
@@ -87,7 +87,7 @@ def add_ExecutionServicer_to_server(servicer, server):
             ),
             'FetchInput': grpc.unary_stream_rpc_method_handler(
                     servicer.FetchInput,
-                    request_deserializer=kuntur_dot_v1_dot_execution__pb2.Attempt.FromString,
+                    request_deserializer=kuntur_dot_v1_dot_execution__pb2.InputRequest.FromString,
                     response_serializer=kuntur_dot_v1_dot_execution__pb2.FileBatch.SerializeToString,
             ),
             'DeliverOutput': grpc.stream_unary_rpc_method_handler(
@@ -149,7 +149,7 @@ class Execution:
             request,
             target,
             '/kuntur.v1.Execution/FetchInput',
-            kuntur_dot_v1_dot_execution__pb2.Attempt.SerializeToString,
+            kuntur_dot_v1_dot_execution__pb2.InputRequest.SerializeToString,
             kuntur_dot_v1_dot_execution__pb2.FileBatch.FromString,
             options,
             channel_credentials,

@@ -37,7 +37,7 @@ class ExecutionStub:
     """The one control stream of a startd and a schedd. Claims end with it; attempts outlive it.
     A message with no reports or orders is a heartbeat.
     """
-    FetchInput: _grpc.UnaryStreamMultiCallable[_execution_pb2.Attempt, _execution_pb2.FileBatch]
+    FetchInput: _grpc.UnaryStreamMultiCallable[_execution_pb2.InputRequest, _execution_pb2.FileBatch]
     """Files that are too large for a Parcel use a connection of their own, and so never delay a lease."""
     DeliverOutput: _grpc.StreamUnaryMultiCallable[_execution_pb2.OutputBatch, _execution_pb2.Delivered]
 
@@ -50,7 +50,7 @@ class ExecutionAsyncStub(ExecutionStub):
     """The one control stream of a startd and a schedd. Claims end with it; attempts outlive it.
     A message with no reports or orders is a heartbeat.
     """
-    FetchInput: _aio.UnaryStreamMultiCallable[_execution_pb2.Attempt, _execution_pb2.FileBatch]  # type: ignore[assignment]
+    FetchInput: _aio.UnaryStreamMultiCallable[_execution_pb2.InputRequest, _execution_pb2.FileBatch]  # type: ignore[assignment]
     """Files that are too large for a Parcel use a connection of their own, and so never delay a lease."""
     DeliverOutput: _aio.StreamUnaryMultiCallable[_execution_pb2.OutputBatch, _execution_pb2.Delivered]  # type: ignore[assignment]
 
@@ -70,7 +70,7 @@ class ExecutionServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
     def FetchInput(
         self,
-        request: _execution_pb2.Attempt,
+        request: _execution_pb2.InputRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_execution_pb2.FileBatch], _abc.AsyncIterator[_execution_pb2.FileBatch]]:
         """Files that are too large for a Parcel use a connection of their own, and so never delay a lease."""

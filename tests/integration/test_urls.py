@@ -2,10 +2,13 @@
 
 import errno
 import os
+import signal
+import subprocess
 
 import psutil
 import pytest
 
+from kuntur._execute.inputs import LARGE_BYTES
 from tests.integration.pools import running_pool, wait_for, write_script
 from tests.urls.plugin import write_plugin
 from tests.urls.server import serving
@@ -33,6 +36,10 @@ def server():
 def hold_of(pool, cluster, proc=0):
     job = pool.job_when(cluster, f"JobStatus == 5 && ProcId == {proc}")
     return job.integer("HoldReasonCode"), job.integer("HoldReasonSubCode"), job.string("HoldReason")
+
+
+def bytes_in(jobs):
+    return sum(job.integer("BytesRecvd") for job in jobs)
 
 
 def movers(pool):
@@ -194,3 +201,79 @@ def test_a_cached_url_is_never_stale_nor_changed_by_a_job(pool, server, tmp_path
         pool.finished(pool.submit(tmp_path, description))
         assert [(tmp_path / f"out.{proc}").read_text() for proc in range(3)] == [text] * 3
         assert server.sent["/data"] == 3 * fetches
+
+
+def test_nor_is_a_large_file_from_the_schedd(pool, tmp_path):
+    (tmp_path / "set").mkdir()
+    big = tmp_path / "set/big"
+    description = """
+        shell = head -c 3 set/big; echo spoilt > set/big
+        should_transfer_files = YES
+        transfer_input_files = set
+        output = out.$(Process)
+        queue 3
+    """
+    for text in ("old", "new"):
+        # Only its ctime tells the two apart.
+        big.write_text(text.ljust(LARGE_BYTES))
+        os.utime(big, (1000, 1000))
+        jobs = pool.finished(pool.submit(tmp_path, description))
+        assert [(tmp_path / f"out.{proc}").read_text() for proc in range(3)] == [text] * 3
+        assert bytes_in(jobs) == LARGE_BYTES
+
+
+@pytest.mark.real
+def test_what_a_checkpoint_kept_takes_the_place_of_an_input(pool, server, tmp_path):
+    server.files["/small"] = b"input"
+    (tmp_path / "big").write_bytes(bytes(LARGE_BYTES))
+    script = f"""
+        [ -e again ] && mkdir {tmp_path}/up && exec sleep 600
+        [ -e began ] && exec cat big small
+        echo kept | tee big small began again > /dev/null; exit 85
+    """
+    write_script(tmp_path / "job.sh", script)
+    description = f"""
+        executable = job.sh
+        transfer_input_files = big, {server.url}/small
+        checkpoint_exit_code = 85
+        transfer_checkpoint_files = big, small, began
+        transfer_output_files = ""
+        output = out
+        queue
+    """
+    cluster = pool.submit(tmp_path, description)
+    wait_for((tmp_path / "up").exists)
+    pool.run("vacate_job", cluster)
+    pool.finished(cluster)
+    assert (tmp_path / "out").read_text() == "kept\nkept\n"
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("is_url", [True, False])
+def test_fifty_jobs_that_share_100_mb_move_it_once(pool, server, tmp_path, is_url):
+    server.files["/data"] = data = os.urandom(1_000_000) * 100
+    (tmp_path / "data").write_bytes(data)
+    description = f"""
+        shell = cksum < data
+        should_transfer_files = YES
+        transfer_input_files = {f"{server.url}/data" if is_url else "data"}
+        output = out.$(Process)
+        queue 50
+    """
+    jobs = pool.finished(pool.submit(tmp_path, description))
+    assert (bytes_in(jobs), server.sent["/data"]) == (len(data), len(data) * is_url)
+    right = subprocess.run(["cksum"], input=data, capture_output=True, check=True).stdout
+    assert [path.read_bytes() for path in tmp_path.glob("out.*")] == [right] * 50
+    (tmp_path / "data").unlink()
+
+
+@pytest.mark.real
+def test_a_startd_that_was_killed_leaves_no_cache_behind(pool, server, tmp_path):
+    server.files["/x"] = b"x"
+    description = f"shell = cat x\ntransfer_input_files = {server.url}/x\noutput = out\nqueue"
+    pool.finished(pool.submit(tmp_path, description))
+    assert list(pool.path.glob("execute/*cache/*"))
+    os.kill(pool.pid("startd"), signal.SIGKILL)
+    wait_for(lambda: not list(pool.path.glob("execute/*cache")))
+    pool.finished(pool.submit(tmp_path, description))
+    assert (tmp_path / "out").read_text() == "x"
