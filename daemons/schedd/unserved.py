@@ -1,6 +1,7 @@
 """Holding the jobs whose URLs have a scheme that no machine serves, and so would wait for ever."""
 
 import asyncio
+import errno
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sized
@@ -78,7 +79,7 @@ class Unserved:
             f"No machine in the pool serves URLs of the scheme {scheme[:64]!r}; correct the URL, "
             "send a plugin in transfer_plugins, or have an admin list one in FILETRANSFER_PLUGINS"
         )
-        verdict = Verdict(Action.HOLD, reason, HoldCode.TRANSFER_INPUT_ERROR)
+        verdict = Verdict(Action.HOLD, reason, HoldCode.TRANSFER_INPUT_ERROR, errno.EPROTONOSUPPORT)
         async for job in in_turns(list(self._waiting.get(scheme, {}).values())):
             if job.is_runnable:
                 self._lifecycle.act(job, verdict, now)

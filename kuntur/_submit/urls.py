@@ -1,6 +1,7 @@
 """The URLs in a submit file, and what they ask of a machine."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable
 
 from kuntur._errors import KunturError
 from kuntur._job import urls
@@ -13,6 +14,8 @@ from kuntur.classad._values import literal
 _INPUT_KEYS = ("executable", "input", "transfer_input_files")
 # Every user may read what these become.
 _PUBLIC_KEYS = ("executable", "input", "output", "error")
+_KEYS = (*_PUBLIC_KEYS, "transfer_input_files", "transfer_output_remaps", "output_destination")
+_COUNTER = re.compile(r"\$\((?:cluster|clusterid|process|procid|jobid)\)", re.IGNORECASE)
 _LONGEST_URL = 16 << 10
 
 
@@ -45,32 +48,39 @@ def own_plugins(job: Job) -> dict[str, str]:
 
 
 def _wanted(job: Job) -> list[str]:
-    if not job.derive(_may_have_urls):
-        return []
     schemes = set()
-    for key, url in _written(job):
-        try:
-            _check(job, key, url)
-        except KunturError as error:
-            raise job.blame(key, error) from None
-        schemes.add(urls.parts_of(url).scheme)
+    for key in job.derive(_keys_to_read):
+        for url in _urls_in(job, key):
+            try:
+                _check(job, key, url)
+            except KunturError as error:
+                raise job.blame(key, error) from None
+            schemes.add(urls.parts_of(url).scheme)
     return sorted(schemes - job.derive(own_plugins).keys())
 
 
-def _may_have_urls(job: Job) -> bool:
-    """If not, Requirements is worked out once, though each job's files have other names."""
-    return any("://" in raw or "ENV(" in raw.upper() for _, raw, _ in job.queue.macros) or any(
-        "://" in field for item in job.queue.items for field in item.fields
-    )
+def _keys_to_read(job: Job) -> list[str]:
+    """Only those that may hold a URL. Reading one that varies makes Requirements be worked out for
+    each job, which would slow a large submit several times over."""
+    macros, items = job.queue.macros, job.queue.items
+    has_any = any("://" in raw or "ENV(" in raw.upper() for _, raw, _ in macros)
+    if not has_any and not any("://" in field for item in items for field in item.fields):
+        return []
+
+    def is_plain(key: str) -> bool:
+        macro = macros.get(job.source(key)[0])
+        return bool(macro and "://" not in macro.raw and "$" not in _COUNTER.sub("", macro.raw))
+
+    return [key for key in _KEYS if not is_plain(key)]
 
 
-def _written(job: Job) -> Iterator[tuple[str, str]]:
-    names = [(key, job.unquoted(key)) for key in (*_PUBLIC_KEYS, "output_destination")]
-    key = "transfer_input_files"
-    names += [(key, name) for name in written_files(job.text(key))]
-    key = "transfer_output_remaps"
-    names += [(key, name) for name in job.read(key, lambda _: remaps(job.unquoted(key))).values()]
-    return (each for each in names if urls.is_url(each[1]))
+def _urls_in(job: Job, key: str) -> Iterable[str]:
+    names: Iterable[str] = [job.unquoted(key)]
+    if key == "transfer_input_files":
+        names = written_files(job.text(key))
+    elif key == "transfer_output_remaps":
+        names = job.read(key, lambda _: remaps(job.unquoted(key))).values()
+    return filter(urls.is_url, names)
 
 
 def _check(job: Job, key: str, url: str) -> None:
