@@ -14,7 +14,7 @@ from kuntur.classad._values import literal
 _INPUT_KEYS = ("executable", "input", "transfer_input_files")
 # Every user may read what these become.
 _PUBLIC_KEYS = ("executable", "input", "output", "error")
-_KEYS = (*_PUBLIC_KEYS, "transfer_input_files", "transfer_output_remaps", "output_destination")
+KEYS = (*_PUBLIC_KEYS, "transfer_input_files", "transfer_output_remaps", "output_destination")
 _COUNTER = re.compile(r"\$\((?:cluster|clusterid|process|procid|jobid)\)", re.IGNORECASE)
 _LONGEST_URL = 16 << 10
 
@@ -71,7 +71,7 @@ def _keys_to_read(job: Job) -> list[str]:
         macro = macros.get(job.source(key)[0])
         return bool(macro and "://" not in macro.raw and "$" not in _COUNTER.sub("", macro.raw))
 
-    return [key for key in _KEYS if not is_plain(key)]
+    return [key for key in KEYS if not is_plain(key)]
 
 
 def _urls_in(job: Job, key: str) -> Iterable[str]:
