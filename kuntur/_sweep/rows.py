@@ -58,39 +58,41 @@ class Sweep:
     def in_order(self) -> list[Row]:
         return [self.rows[proc] for proc in sorted(self.rows)]
 
-    def add(self, jobs: Iterable[Ad], *, is_queued: bool) -> JobId | None:
-        """Return the last one's id. A job that is given again replaces itself."""
-        this = None
-        for job in jobs:
-            this = job_id(job)
-            proc = this.proc if this.cluster == self.cluster else job.integer(RERUN_PROC)
-            if this.cluster == self.cluster:
-                self.size = job.integer(_SIZE)
-            if _NEXT_IN_LINE in job:
-                self.unlisted[this.cluster] = range(job.integer(_NEXT_IN_LINE), job.integer(_SIZE))
-            if proc not in self.rows or job_id(self.rows[proc].job) <= this:
-                self.rows[proc] = Row(JobId(self.cluster, proc), job, outcome_of(job), is_queued)
-        return this
+    def add(self, job: Ad, *, is_queued: bool) -> None:
+        """A job that is given again replaces itself."""
+        this = job_id(job)
+        proc = this.proc if this.cluster == self.cluster else job.integer(RERUN_PROC)
+        if this.cluster == self.cluster:
+            self.size = job.integer(_SIZE)
+        # The line moves on while the queue is read, and those that enter meanwhile are not listed.
+        if _NEXT_IN_LINE in job and this.cluster not in self.unlisted:
+            self.unlisted[this.cluster] = range(job.integer(_NEXT_IN_LINE), job.integer(_SIZE))
+        if proc not in self.rows or job_id(self.rows[proc].job) <= this:
+            self.rows[proc] = Row(JobId(self.cluster, proc), job, outcome_of(job), is_queued)
 
 
 def fetch_sweep(schedd: ScheddClient, cluster: int, attributes: Sequence[str]) -> Sweep:
     """The cluster may be the sweep's first, or any of its reruns."""
     sweep = _identified(schedd, cluster)
     names = [*_ATTRIBUTES, *attributes]
-    # A job may leave at any moment, so the queue is always read before the history.
-    firsts = of_clusters([sweep.cluster])
-    sweep.add(schedd.query(firsts, names), is_queued=True)
-    first_to_leave = sweep.add(schedd.history(firsts, names), is_queued=False)
-    is_whole = sweep.size and not sweep.dropped
-    # Anyone can write these attributes, so only the owner's jobs count.
-    reruns = Selection(owners=[sweep.owner], constraint=f"{RERUN_OF} =?= {sweep.cluster}")
-    sweep.add(schedd.query(reruns, names), is_queued=True)
-    # A rerun is queued after the job that it replaces has left, so a long history is not read.
-    if not is_whole:
-        sweep.add(schedd.history(reruns, names), is_queued=False)
-    elif first_to_leave:
-        since = selection_of([first_to_leave])
-        sweep.add(schedd.history_since(since, reruns, names), is_queued=False)
+    belongs = f"ClusterId == {sweep.cluster} || {RERUN_OF} =?= {sweep.cluster}"
+    # Anyone can write RerunOf, so only the owner's jobs count.
+    ours = Selection(owners=[sweep.owner], constraint=belongs)
+    found: set[int] = set()  # Of the first cluster.
+
+    def add(job: Ad, *, is_queued: bool) -> None:
+        sweep.add(job, is_queued=is_queued)
+        if job.integer("ClusterId") == sweep.cluster:
+            found.add(job.integer("ProcId"))
+
+    # A job may leave at any moment, so the queue is read before the history.
+    for job in schedd.query(ours, names):
+        add(job, is_queued=True)
+    found.update(sweep.unlisted.get(sweep.cluster, ()))
+    # A rerun is queued after the job that it replaces has left, so none is further back than those.
+    history = schedd.history(ours, names)
+    while not 0 < sweep.size == len(found) and (left := next(history, None)) is not None:
+        add(left, is_queued=False)
     return sweep
 
 

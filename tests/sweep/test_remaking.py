@@ -50,7 +50,8 @@ class Bench(Folder):
         common = Ad.of(ClusterId=self.latest, TotalSubmitProcs=len(cluster.procs))
         common.update_texts(cluster.common)
         jobs = [Ad(own | {"ProcId": str(proc)}, common) for proc, own in enumerate(cluster.procs)]
-        self.sweep.add(jobs, is_queued=False)
+        for job in jobs:
+            self.sweep.add(job, is_queued=False)
         return jobs
 
 
