@@ -12,7 +12,7 @@ from kuntur._submit.jobs import Cluster
 from kuntur._sweep.rows import Sweep
 from kuntur.classad._ad import Ad
 
-ATTRIBUTES = ("Iwd", "Out", "Err", "TransferOutput", "TransferOutputRemaps")
+ATTRIBUTES = ("Iwd", "Out", "Err", "TransferOutput", "TransferOutputRemaps", "OutputDestination")
 
 
 def check_outputs(sweep: Sweep, rerun: Cluster) -> None:
@@ -37,10 +37,11 @@ def _paths(job: Ad) -> Iterator[str]:
         moves = remaps(job.string("TransferOutputRemaps"))
     listed = [name for name in file_list(job.string("TransferOutput")) if name not in moves]
     listed = [name for name in listed if os.path.basename(name) not in moves]
-    folder = job.string("Iwd")
+    folder = job.string("OutputDestination") or job.string("Iwd")
     for name in (job.string("Out"), job.string("Err"), *moves.values(), *listed):
         if name and name != os.devnull:
-            yield name if "://" in name else os.path.normpath(os.path.join(folder, name))
+            path = name if "://" in name else os.path.join(folder, name)
+            yield path if "://" in path else os.path.normpath(path)
 
 
 def _clash(row: JobId, other: JobId, path: str) -> KunturError:

@@ -153,6 +153,12 @@ def test_a_bad_override_is_refused(bench, word, said):
     assert said in str(caught.value)
 
 
+def test_another_rows_url_is_refused_without_its_secret(bench):
+    bench.submit(f"output_destination = https://u:hunter2@localhost/$(size)\n{TABLE}")
+    with pytest.raises(KunturError, match=r"the same URL, as row 7\.2 does"):
+        bench.rerun([0], "size=3", "name=c")
+
+
 def test_rows_that_shared_a_file_may_go_on(bench):
     bench.submit(f"{ECHO}error = all.err\nqueue 3")
     assert len(bench.rerun([0, 1])) == 2

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from math import ceil
 from statistics import median
 
 from kuntur._cli.run.sizing import twice
@@ -10,12 +11,13 @@ from kuntur._cli.sweep.choice import Choice
 from kuntur._client.ids import job_id
 from kuntur._job import dags
 from kuntur._job.spooling import FETCHED, SPOOLED
+from kuntur._job.submit_lines import LADDER_KEYS
 from kuntur._sweep.outcomes import Outcome
 from kuntur._sweep.rows import Row
 from kuntur._sweep.uses import Use, peak_memory, seconds_run, uses_of
 from kuntur._text import counted, printable
 
-ATTRIBUTES = (SPOOLED, FETCHED, dags.NODE, dags.FILE)
+ATTRIBUTES = (SPOOLED, FETCHED, dags.NODE, dags.FILE, *LADDER_KEYS.values())
 
 _WORDS = {
     Outcome.EXITED: "exited with an error",
@@ -89,20 +91,32 @@ def _failures(choice: Choice, rows: ByOutcome, now: float) -> Iterator[str]:
     failed = [row for outcome, some in rows.items() if outcome.is_failure for row in some]
     if not failed or dags.NODE in failed[0].job or dags.FILE in failed[0].job:
         return
-    words = [f"rerun {choice.sweep.cluster} --failed"]
-    if short := [uses_of(row.job, now).memory for row in rows[Outcome.OUT_OF_MEMORY]]:
-        words.append(f"request_memory={twice(_most(short))}MB")
-    if short := [uses_of(row.job, now).disk for row in rows[Outcome.OUT_OF_DISK]]:
-        words.append(f"request_disk={twice(_most(short))}MB")
-    for key, name in (("execute", "Execute"), ("job", "Job")):
-        limits = [row.job.integer(f"Allowed{name}Duration") for row in rows[Outcome.OUT_OF_TIME]]
-        if any(limits):
-            words.append(f"allowed_{key}_duration={2 * max(limits)}")
+    words = [f"rerun {choice.sweep.cluster} --failed", *_larger_requests(failed, now)]
     yield f"To run {counted(len(failed), 'failed row')} again: {choice.command(' '.join(words))}"
 
 
-def _most(uses: Sequence[Use]) -> float:
-    return max(amount or 0 for use in uses for amount in use)
+def _larger_requests(failed: Sequence[Row], now: float) -> Iterator[str]:
+    """They apply to all the failed rows, so none is less than any row had."""
+    outcomes = {row.outcome for row in failed}
+    if Outcome.OUT_OF_MEMORY in outcomes:
+        uses = [(row.outcome, uses_of(row.job, now).memory) for row in failed]
+        yield f"request_memory={_enough(uses, Outcome.OUT_OF_MEMORY)}MB"
+        # A ladder that ends below the request is refused.
+        for key, name in LADDER_KEYS.items():
+            if any(name in row.job for row in failed):
+                yield f"{key}="
+    if Outcome.OUT_OF_DISK in outcomes:
+        uses = [(row.outcome, uses_of(row.job, now).disk) for row in failed]
+        yield f"request_disk={_enough(uses, Outcome.OUT_OF_DISK)}MB"
+    if Outcome.OUT_OF_TIME in outcomes:
+        for kind in ("Execute", "Job"):
+            if limit := max(row.job.integer(f"Allowed{kind}Duration") for row in failed):
+                yield f"allowed_{kind.lower()}_duration={2 * limit}"
+
+
+def _enough(uses: Sequence[tuple[Outcome, Use]], shortage: Outcome) -> int:
+    peaks = ((outcome, max(use.used or 0, use.asked or 0)) for outcome, use in uses)
+    return max(twice(peak) if outcome is shortage else ceil(peak) for outcome, peak in peaks)
 
 
 def _time(seconds: float) -> str:
