@@ -19,7 +19,8 @@ from kuntur.classad._public import ClassAd, wrap
 class Negotiator:
     """The negotiator of the pool that the environment selects. Threads may share one.
 
-    `location`, if given, must be that negotiator's ad. A `user` with no domain gets UID_DOMAIN.
+    `location`, if given, must be that negotiator's ad. A `user` with no domain is the submitter
+    of that name, or if there is none yet gets UID_DOMAIN.
     """
 
     def __init__(self, location: ClassAd | None = None) -> None:

@@ -69,9 +69,6 @@ class AccountsClient:
     def names(self, constraint: str) -> set[str]:
         return {ad.string("Name") for ad in self._collector.query(_TYPE, constraint, ["Name"])}
 
-    def with_domain(self, name: str) -> str:
-        return name if "@" in name else f"{name}@{self._config().setting('UID_DOMAIN').strip()}"
-
     def submitter(self, name: str) -> str:
         """The full name of an account that is to be changed."""
         if not _SUBMITTER.fullmatch(name) or not all(name.split("@")):
@@ -85,10 +82,21 @@ class AccountsClient:
                 remedy=f"name a submitter, as in {name}.ada, or set GROUP_QUOTA_{name} or "
                 f"GROUP_PRIO_FACTOR_{name}",
             )
+        return self._completed(name)
+
+    def _completed(self, name: str) -> str:
+        """This host's domain need not be the pool's, so the accounts that exist decide."""
+        known = self.names("!IsAccountingGroup")
+        here = name if "@" in name else f"{name}@{self._config().setting('UID_DOMAIN').strip()}"
         # An accounting_group_user may be a mail address, which only looks like a full name.
-        known = self.names("") if "@" in name else set()
-        longer = [each for each in known if each.rpartition("@")[0] == name]
-        return longer[0] if len(longer) == 1 and name not in known else self.with_domain(name)
+        longer = sorted(each for each in known if each.rpartition("@")[0] == name)
+        if here in known or not longer:
+            return here
+        if len(longer) > 1:
+            raise KunturError(
+                f"{name} could be {longer[0]} or {longer[1]}", remedy="give the whole name"
+            )
+        return longer[0]
 
     def put(self, submitter: str, setting: Setting, value: float) -> None:
         account = Instruction.Account(submitter=submitter)

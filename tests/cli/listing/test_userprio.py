@@ -214,6 +214,17 @@ def test_refusals_change_nothing(run, collector, line, message):
     assert collector.changes == []
 
 
+def test_a_change_finds_its_account_from_a_host_of_another_domain(run, collector, monkeypatch):
+    monkeypatch.setenv("_CONDOR_UID_DOMAIN", "laptop")
+    assert "of ada@here was set" in run("-setfactor ada 2")
+    assert "of zed@laptop was set" in run("-setfactor zed 2")
+    collector.ads = [*GROUPED, Ad.of(Name="ada@there", IsAccountingGroup=False)]
+    with pytest.raises(KunturError, match="could be ada@here or ada@there"):
+        run("-setfactor ada 2")
+    monkeypatch.setenv("_CONDOR_UID_DOMAIN", "there")
+    assert "of ada@there was set" in run("-setfactor ada 2")
+
+
 def test_the_negotiators_refusal_is_the_error(run, collector):
     collector.refusal = "there is no such account"
     with pytest.raises(KunturError, match="no such account"):
