@@ -15,7 +15,7 @@ from typing import NamedTuple
 from kuntur._config.sharing import Group
 from kuntur._job.concurrency import Limits
 from kuntur._job.submitters import NO_GROUP, group_of
-from kuntur._job.waiting import Cause
+from kuntur._job.waiting import NEVER_FITS, Cause
 from kuntur.daemons.negotiator.accountant import Accountant
 from kuntur.daemons.negotiator.ledger import Ledger
 
@@ -159,7 +159,7 @@ class Shares:
 
 def _use(held: float, wanted: float, most: float) -> str:
     if wanted > most + _SLACK:
-        return f"and the job alone needs {wanted:g}"
+        return f"and {NEVER_FITS} {wanted:g}"
     if held + _SLACK >= most:
         return "all in use"
     return f"with {held:g} in use, and the job needs {wanted:g}"

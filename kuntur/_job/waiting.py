@@ -7,6 +7,8 @@ from kuntur.classad._ad import Ad
 
 # The negotiator lists one for each Demand ad that it has not met, under that ad's name.
 WAIT_TYPE = "wait"
+# In the reason of a job that is larger than a whole quota, ceiling or limit, and waits in vain.
+NEVER_FITS = "the job alone needs"
 
 
 class Cause(StrEnum):

@@ -15,7 +15,7 @@ from kuntur._job.ending import ending_of
 from kuntur._job.resources import STANDARD
 from kuntur._job.slot_states import FREE_STATES
 from kuntur._job.states import JobStatus
-from kuntur._job.waiting import Cause
+from kuntur._job.waiting import NEVER_FITS, Cause
 from kuntur._text import counted
 from kuntur.classad._ad import Ad
 
@@ -37,9 +37,6 @@ _REMEDIES = {
     Cause.SCHEDD_CAP: "wait for running jobs to end, or ask the admin to raise the cap",
     Cause.NO_NEGOTIATOR: "see `kuntur health`",
 }
-# The negotiator says so of a job that is larger than a whole quota, ceiling or limit.
-_NEVER_FITS = "the job alone needs"
-
 # What a machine is to a job. Each counts under the first that is true of it.
 FATES = {
     "UNSUITED": "ruled out by the job's Requirements",
@@ -120,7 +117,7 @@ def fates(analysis: Analysis) -> dict[str, int]:
 def _advice(answer: Answer) -> Iterator[str]:
     obstacle, wait = answer.obstacle, answer.group.wait
     remedy = _REMEDIES.get(wait.cause, "") if wait else ""
-    if wait and _NEVER_FITS in wait.reason:
+    if wait and NEVER_FITS in wait.reason:
         remedy = f"ask for less, or ask the admin to raise the {wait.cause}; waiting will not help"
     if obstacle and answer.is_partial:
         why = obstacle.why if answer.analysis and answer.analysis.machines.all else "there are none"
