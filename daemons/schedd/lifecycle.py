@@ -58,9 +58,9 @@ class Lifecycle:
         limit = cluster.ad.real("JobMaterializeLimit", float("inf"))
         most_idle = cluster.ad.real("JobMaterializeMaxIdle", float("inf"))
         limit = max(1, min(limit, most_idle + cluster.statuses[JobStatus.RUNNING]))
-        # Jobs that only wait to be fetched must not keep the rest from running.
-        unfetched = cluster.statuses[JobStatus.COMPLETED] if cluster.is_spooled else 0
-        room = ceil(min(limit - len(cluster.jobs) + unfetched, len(cluster.dormant), at_most))
+        # Jobs that have ended, and stay to be fetched or seen, must not keep the rest from running.
+        ended = cluster.statuses[JobStatus.COMPLETED] + cluster.statuses[JobStatus.REMOVED]
+        room = ceil(min(limit - len(cluster.jobs) + ended, len(cluster.dormant), at_most))
         for _ in range(room):
             self._log_submit(job := self.queue.admit(cluster), now)
             self.queue.announce(job)

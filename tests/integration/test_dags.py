@@ -164,6 +164,13 @@ def test_a_removed_dag_stops_every_step_and_runs_its_final_node(pool):
 
 
 @real
+@pytest.mark.parametrize("code", [0, 1])
+def test_jobs_that_stay_in_the_queue_keep_back_none_of_their_node(pool, code):
+    write(f"JOB A {{\nshell = exit {code}\nleave_in_queue = true\nmax_materialize = 1\nqueue 3\n}}")
+    assert pool.finished(submit(pool))[0].integer("ExitCode", 9) == code
+
+
+@real
 def test_an_abort_removes_the_rest_and_gives_its_code(pool):
     write("ABORT-DAG-ON B 3 RETURN 42\nRETRY B 5\nPARENT A CHILD C", "ABC")
     Path("A.shut").touch(), Path("B.bad").touch()
