@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import stat
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -114,7 +115,8 @@ def _join(sources: Sequence[Path], destination: Path) -> None:
     destination.parent.mkdir(parents=True, exist_ok=True)
     draft = destination.with_name(f".kuntur-{secrets.token_hex(8)}")
     try:
-        with draft.open("xb") as file:
+        mode = 0o777 if sources[0].stat().st_mode & stat.S_IXUSR else 0o666
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             for source in sources:
                 with source.open("rb") as part:
                     shutil.copyfileobj(part, file)

@@ -62,7 +62,7 @@ class Session:
         """Of the command that it is running. Raises OSError."""
         if self._drafts is None:
             self._drafts = Path(await off_loop(lambda: tempfile.mkdtemp(dir=within)))
-        await off_loop(_append, self._drafts / str(piece.number), piece.data)
+        await off_loop(_append, self._drafts / str(piece.number), piece)
 
     def outputs_of(self, command: Command) -> dict[str, Path]:
         drafts = self._drafts or Path(os.devnull)
@@ -95,9 +95,11 @@ class Session:
             self._pipe.send(TaskOrder(task=errand.id, input=TaskFile()))
 
 
-def _append(path: Path, data: bytes) -> None:
+def _append(path: Path, piece: TaskFile) -> None:
     with path.open("ab") as file:
-        file.write(data)
+        file.write(piece.data)
+    if piece.executable:
+        path.chmod(0o700)
 
 
 def _on_the_wire(command: Command) -> TaskCommand:

@@ -25,6 +25,7 @@ echo $1 >> $2/begun
 while [ -e $2/wait.$1 ]; do sleep 0.02; done
 if [ -e $2/fail.$1 ]; then printf 'no \\033[31mgood\\n' >&2; exit 3; fi
 echo $(($1 * $1)) > square
+if [ $1 = 2 ]; then chmod +x square; fi
 """
 
 
@@ -59,6 +60,7 @@ def test_a_failure_is_named_and_only_it_runs_again(pool, sweep):
     assert arguments.startswith("  arguments: '7 ") and "same command" in advice
     assert count.startswith("11 of 12 tasks finished") and count.endswith("11 by the pool.")
     assert "good" in (sweep / "err/7").read_text()
+    assert [path.name for path in sweep.glob("*/*") if path.stat().st_mode & 0o100] == ["2"]
 
     (sweep / "fail.7").unlink()
     done = pool.run("tasks", "sweep.sub", cwd=sweep)

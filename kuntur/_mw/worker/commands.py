@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -90,8 +91,7 @@ class Commands:
             failure = f"it made no file {excerpt(os.fsdecode(missing[0]))}"
         for number, name in enumerate(command.outputs):
             if not failure or os.fsdecode(name) in _STREAMS:
-                for data in _pieces_of(path_of(name)):
-                    piece = TaskFile(number=number, data=data)
+                for piece in _pieces_of(path_of(name), number):
                     await self._pipe.drain()
                     self._pipe.send(TaskReport(task=task, output=piece))
         return failure and failure + _complaint_in(path_of(STDERR))
@@ -126,10 +126,11 @@ async def _execute(command: TaskCommand, path_of: Callable[[bytes | str], Path])
         children.kill(process)
 
 
-def _pieces_of(path: Path) -> Iterator[bytes]:
+def _pieces_of(path: Path, number: int) -> Iterator[TaskFile]:
     with path.open("rb") as file:
-        yield from iter(lambda: file.read(CHUNK_BYTES), b"")
-    yield b""
+        while data := file.read(CHUNK_BYTES):
+            yield TaskFile(number=number, data=data)
+    yield TaskFile(number=number, executable=bool(path.stat().st_mode & stat.S_IXUSR))
 
 
 def _complaint_in(stderr: Path) -> str:
