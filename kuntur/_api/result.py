@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from kuntur._api.enums import JobStatus
 from kuntur._api.problems import warn
-from kuntur._client.ids import ID_ATTRIBUTES, job_id
+from kuntur._client.ids import job_id
+from kuntur._client.roll_call import roll_call
 from kuntur._client.schedd import ScheddClient
 from kuntur._client.tally import State, Tally, site_release
 from kuntur._client.watching import Watch
@@ -26,7 +27,6 @@ DEFAULT_REASON = "Python-initiated action"
 _TICK_SECONDS = 0.2
 # However short the timeout, the schedd has this long to say how the jobs stand.
 _LISTING_SECONDS = 5.0
-_NEXT_IN_LINE = "JobMaterializeNextProcId"
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ class SubmitResult:
                         yield _result(job, outcome is State.SUCCEEDED)
                 if page == []:
                     give_up = deadline
-                    if tally.known < self._size:
+                    if watch.was_cut_off or tally.known < self._size:
                         dropped = self._dropped() - given
                 if page is not None or len(given) + len(dropped) == self._size:
                     continue
@@ -154,13 +154,8 @@ class SubmitResult:
             )
 
     def _dropped(self) -> set[JobId]:
-        """Jobs go from their line to the queue and then the history, so none slips past this."""
-        schedd = ScheddClient(self._pool, self._schedd)
-        ours = Selection(ids=[JobRef(cluster=self._cluster)])
-        queued = list(schedd.query(ours, [*ID_ATTRIBUTES, _NEXT_IN_LINE]))
-        entered = queued[0].integer(_NEXT_IN_LINE, self._size) if queued else self._size
-        found = map(job_id, [*queued, *schedd.history(ours, ID_ATTRIBUTES)])
-        return {JobId(self._cluster, proc) for proc in range(entered)}.difference(found)
+        [roll] = roll_call(ScheddClient(self._pool, self._schedd), [self._cluster])
+        return {JobId(self._cluster, proc) for proc in roll.dropped(self._size)}
 
 
 def _result(job: Ad, succeeded: bool) -> JobResult:

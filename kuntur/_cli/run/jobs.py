@@ -14,6 +14,7 @@ from kuntur._cli.run.progress import Progress
 from kuntur._cli.run.sizing import Sizing
 from kuntur._client.collector import CollectorClient
 from kuntur._client.ids import job_id, of_clusters
+from kuntur._client.roll_call import roll_call
 from kuntur._client.schedd import ScheddClient
 from kuntur._client.tally import RELEASE_SECONDS, Failure, State, Tally
 from kuntur._client.watching import Watch
@@ -48,7 +49,8 @@ class Jobs:
 
     def follow(self, tally: Tally, sizing: Sizing, progress: Progress) -> None:
         """Return when every job has succeeded or failed, or none can move."""
-        names = [*tally.attributes, *sizing.attributes, *summary.ATTRIBUTES]
+        names = [*tally.attributes, *sizing.attributes, *summary.ATTRIBUTES, "TotalSubmitProcs"]
+        sizes: dict[int, int] = {}
         watch = Watch(self.pool, self.clusters, names, self.schedd.name)
         pause = _FIRST_LOOK_SECONDS
         next_look = time.monotonic() + pause
@@ -58,6 +60,9 @@ class Jobs:
             for job in page or ():
                 tally.update(job_id(job), job, now)
                 sizing.note(job_id(job), job)
+                sizes[job_id(job).cluster] = job.integer("TotalSubmitProcs")
+            if page == [] and watch.was_cut_off:
+                self._fail_the_dropped(tally, sizes)
             tally.give_up_on_holds(now)
             if tally.counts[State.HELD]:
                 waiting = f"waiting up to {RELEASE_SECONDS // 60} minutes"
@@ -98,6 +103,13 @@ class Jobs:
                 return False
             time.sleep(0.05)
         return True
+
+    def _fail_the_dropped(self, tally: Tally, sizes: dict[int, int]) -> None:
+        what = "has ended, but the history no longer says how"
+        for roll in roll_call(self.schedd, sizes):
+            for proc in roll.dropped(sizes[roll.cluster]):
+                if not tally.outcome(job := JobId(roll.cluster, proc)):
+                    tally.fail(job, Failure(Ad(), what, is_queued=False))
 
     def _look_for_obstacles(self, tally: Tally, progress: Progress) -> None:
         for jobs, obstacle in self._blocked():
