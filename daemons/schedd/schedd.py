@@ -49,6 +49,7 @@ from kuntur.daemons.schedd.startd_service import StartdService, now
 from kuntur.daemons.schedd.steering import Steering
 from kuntur.daemons.schedd.store import Store
 from kuntur.daemons.schedd.story_service import StoryService
+from kuntur.daemons.schedd.unserved import Unserved
 from kuntur.daemons.schedd.usage_service import UsageService
 from kuntur.daemons.schedd.visit_service import VisitService
 from kuntur.daemons.schedd.waits import Waits
@@ -150,6 +151,10 @@ class Schedd:
         self._orphans = orphans = Orphans(self._lifecycle)
         parts = (accounts, shapes, dispatcher, advertiser, reading, self._files, spool, orphans)
         queue.observers += [self._notice, visits.notice, *(part.notice for part in parts)]
+        self._unserved = Unserved(
+            self._lifecycle, lambda constraint: collector.query("Machine", constraint, limit=1)
+        )
+        queue.observers.append(self._unserved.notice)
         # A crash may have come while a submit's jobs were being let in.
         for cluster in queue.clusters.values():
             self._lifecycle.admit(cluster, time.time(), cluster.size)
@@ -198,6 +203,7 @@ class Schedd:
             self._spool.run(),
             self._disk.run(),
             self._orphans.run(),
+            self._unserved.run(),
             self._group_backlog(),
             self._count_seconds(),
             self._review(),

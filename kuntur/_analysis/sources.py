@@ -14,6 +14,8 @@ _KEY_FOR = {
     "opsys": "requirements",
     "filesystemdomain": "should_transfer_files",
     "hasfiletransfer": "should_transfer_files",
+    "hasfiletransferpluginmethods": "a URL",
+    "hasjobtransferplugins": "transfer_plugins",
     "hasselfcheckpointtransfers": "checkpoint_exit_code",
     "cudamaxsupportedversion": "cuda_version",
 }

@@ -121,9 +121,9 @@ class CollectorLink:
             self._stream.mail.append(mail)
             self._stream.wake()
 
-    async def query(self, ad_type: str, constraint: str) -> list[Ad]:
+    async def query(self, ad_type: str, constraint: str, limit: int = 0) -> list[Ad]:
         """The ads that pass, or none if the collector cannot be reached just now."""
-        query = AdQuery(type=ad_type, constraint=constraint, tables=True)
+        query = AdQuery(type=ad_type, constraint=constraint, limit=limit, tables=True)
         try:
             async with self._channel() as channel:
                 pages = CollectorStub(channel).Query(

@@ -12,7 +12,7 @@ from kuntur._job.words import job_arguments, written_environment
 from kuntur._macros.syntax import escape
 from kuntur._mw.command import STDERR, STDOUT, Command, output_name
 from kuntur._mw.inputs import Inputs
-from kuntur._submit import keys
+from kuntur._submit import keys, urls
 from kuntur._submit.description import Description
 from kuntur._submit.job import Context, Job
 from kuntur._submit.jobs import build
@@ -107,6 +107,9 @@ def _worker_keys(job: Job) -> dict[str, str]:
 
 def _command(label: str, job: Job, ad: Ad, inputs: Inputs) -> Command:
     plan = Plan(ad)
+    for key in urls.KEYS if plan.urls else ():
+        if "://" in job.text(key):
+            raise job.refusal(key, "a task's files cannot be at URLs", _USE_JOBS)
     outputs = {}
     for name in plan.outputs or ():
         try:

@@ -163,6 +163,14 @@ def test_plugins_serve_other_schemes_and_a_job_may_bring_its_own(pool, tmp_path)
     }
 
 
+@pytest.mark.real
+def test_a_scheme_that_no_machine_serves_holds_the_job(pool, tmp_path):
+    description = f"shell = true\ntransfer_input_files = s3://bucket/x?key={SECRET}\nqueue"
+    code, subcode, reason = hold_of(pool, pool.submit(tmp_path, description))
+    assert (code, subcode) == (13, errno.EPROTONOSUPPORT)
+    assert reason.startswith("No machine in the pool serves URLs of the scheme 's3'")
+
+
 def test_a_machine_that_lacks_a_scheme_holds_the_job_before_it_runs(pool, tmp_path):
     description = f"""
         shell = touch {tmp_path}/ran

@@ -87,6 +87,7 @@ def test_a_file_saved_untidily_gives_the_same_tasks(read):
         ("output = all.txt", "task 0 and task 1 would both write"),
         ("transfer_output_files = data/", "cannot be a task's output"),
         ("success_exit_code = 3", "only by exiting with code 0"),
+        ("input = https://host/x", "cannot be at URLs"),
         ("universe = local", "tasks run on workers"),
     ],
 )
