@@ -188,7 +188,7 @@ def _tree(groups: Mapping[str, Group], capacity: float) -> dict[str, list[Branch
 
 @dataclass
 class _Fork:
-    submitter: str = ""
+    submitter: str | None = None
     line: list[tuple[float, str, Branch, "_Fork"]] = field(default_factory=list)
 
 
@@ -199,12 +199,12 @@ def take_turns(shares: Shares, submitters: Iterable[str], serve: Callable[[str],
         fork = root
         for branch in shares.path(submitter):
             if branch not in forks:
-                forks[branch] = _Fork("" if branch.is_group else submitter)
+                forks[branch] = _Fork(None if branch.is_group else submitter)
                 heapq.heappush(fork.line, (branch.fullness(), branch.name, branch, forks[branch]))
             fork = forks[branch]
 
     def serve_next(fork: _Fork) -> bool:
-        if fork.submitter:
+        if fork.submitter is not None:
             return serve(fork.submitter)
         _, name, branch, first = fork.line[0]
         if serve_next(first):
