@@ -263,7 +263,8 @@ def _first_status(ad: Ad, job_id: JobId) -> JobStatus:
 def _check_essentials(ad: Ad, job_id: JobId) -> None:
     if ad.integer("JobUniverse") not in (VANILLA, LOCAL):
         raise KunturError(f"job {job_id} is in neither the vanilla nor the local universe")
-    if not ad.string("Cmd"):
+    # An image has a command of its own.
+    if not (ad.string("Cmd") or ad.string("DockerImage") or ad.string("ContainerImage")):
         raise KunturError(f"job {job_id} has no Cmd", remedy="name its executable, as a string")
     for name, default in (("Iwd", ""), ("UserLog", "/")):
         if not os.path.isabs(ad.string(name, default) or default):

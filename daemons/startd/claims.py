@@ -12,6 +12,7 @@ from kuntur._config.allowance import Allowance, LimitError, allowance
 from kuntur._config.knobs import StartdSettings
 from kuntur._daemon.collector_link import CollectorLink, credentials_for
 from kuntur._daemon.life import Daemon
+from kuntur._execute.containers.runtimes import Runtimes
 from kuntur._execute.run import Run
 from kuntur._execute.site import Site
 from kuntur._files import replace_file
@@ -44,11 +45,14 @@ class Shell(Protocol):
 
 
 class Claims:
-    def __init__(self, daemon: Daemon[StartdSettings], site: Site, shell: Shell) -> None:
+    def __init__(
+        self, daemon: Daemon[StartdSettings], site: Site, runtimes: Runtimes, shell: Shell
+    ) -> None:
         self.name = daemon.settings.startd_name
         self.id = f"{self.name}/{site.launcher.tag:010x}"
         self._daemon = daemon
         self._site = site
+        self._runtimes = runtimes
         self._shell = shell
         self._machine = shell.machine
         self._credentials = credentials_for(daemon, Service.SCHEDD)
@@ -134,6 +138,11 @@ class Claims:
                         machine.step(slot, event, "its schedd stopped the job", now)
             case "rest":
                 self._rest(link, order.rest, now)
+            case "summons":
+                from kuntur.daemons.startd.visits.host import host
+
+                allows_shells = self._daemon.settings.enable_ssh_to_job
+                self._shell.spawn(host(link, order.summons, allows_shells=allows_shells))
             case "acknowledge":
                 link.unacknowledged.pop(key_of(order.acknowledge), None)
                 self._unsettled.discard(key_of(order.acknowledge))
@@ -195,7 +204,9 @@ class Claims:
         ad = self._machine.ad(slot)
         assign(ad, job.units)
         attempt, lease = order.attempt, order.lease_seconds
-        run = Run(self._site, link, link.courier, attempt, job.ad, ad, lease, allowed)
+        run = Run(
+            self._site, link, link.courier, attempt, job.ad, ad, lease, allowed, self._runtimes
+        )
         self._runs[job] = link.runs[key_of(order.attempt)] = run
         self._unsettled.add(key_of(order.attempt))
         self._machine.unsettled_runs = len(self._unsettled)

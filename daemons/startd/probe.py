@@ -67,6 +67,7 @@ class Probe:
             UidDomain=settings.uid_domain,
             FileSystemDomain=settings.filesystem_domain,
             HasFileTransfer=True,
+            HasSshToJob=settings.enable_ssh_to_job,
             HasSelfCheckpointTransfers=True,
             TotalLoadAvg=round(load, 2),
             TotalCondorLoadAvg=round(ours, 2),

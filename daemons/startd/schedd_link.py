@@ -10,7 +10,7 @@ from kuntur._errors import KunturError
 from kuntur._execute.run import Run
 from kuntur._launcher.messages import lease_clock
 from kuntur._rpc.channels import Credentials, async_channel
-from kuntur._rpc.streams import Conversation, check_greeting, greeting, redial_delays
+from kuntur._rpc.streams import VISITS, Conversation, check_greeting, greeting, redial_delays
 from kuntur._transfer.packing import PARCELS
 from kuntur.daemons.startd.courier import Courier
 from kuntur.daemons.startd.parcels import Parcels
@@ -67,7 +67,7 @@ class ScheddLink:
         self.outbox: list[StartdReport] = []
         self.parcels = Parcels(self.report)
         self.courier = Courier(lambda: self.address, credentials, self.parcels)
-        self._credentials = credentials
+        self.credentials = credentials
         self._stream: _Stream | None = None
         self._last_used = lease_clock()
         self._wanted = asyncio.Event()
@@ -104,9 +104,9 @@ class ScheddLink:
             self._stream = stream = _Stream(self)
             reason = "the stream to the schedd was closed"
             try:
-                async with async_channel(self.address, self._credentials) as channel:
+                async with async_channel(self.address, self.credentials) as channel:
                     control = ExecutionStub(channel).Control
-                    await stream.dial(control(metadata=self._credentials.metadata))
+                    await stream.dial(control(metadata=self.credentials.metadata))
             except KunturError as error:
                 reason = str(error)
             self._stream = None
@@ -171,4 +171,6 @@ class _Stream(Conversation[ScheddMessage, StartdMessage]):
             for queue, cluster, proc, number in link.runs.keys() | link.unacknowledged.keys()
         ]
         owner = link.owner
-        return StartdHello(greeting=greeting(), id=owner.id, name=owner.name, attempts=attempts)
+        return StartdHello(
+            greeting=greeting(VISITS), id=owner.id, name=owner.name, attempts=attempts
+        )

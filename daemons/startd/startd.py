@@ -16,6 +16,7 @@ from kuntur._daemon.life import Daemon
 from kuntur._daemon.logs import is_debugging
 from kuntur._daemon.waiting import is_set_within
 from kuntur._errors import KunturError
+from kuntur._execute.containers.runtimes import Runtimes
 from kuntur._execute.site import Site
 from kuntur._rpc.feed import AdKey
 from kuntur.daemons.startd.backfill.keeper import Keeper
@@ -53,6 +54,8 @@ class Startd:
     ) -> None:
         settings, now = daemon.settings, time.time()
         self._daemon = daemon
+        self._runtimes = Runtimes(site, daemon)
+        self._runtimes.on_change = self._refresh
         self._site = site
         self._inventory = inventory
         self._probe = probe
@@ -67,7 +70,7 @@ class Startd:
         self._departure = Departure(self.machine, drain_file, settings.end_of_life, now)
         self.collector = CollectorLink(daemon, settings.startd_name)
         self.collector.on_mail = self._receive
-        self._claims = Claims(daemon, site, self)
+        self._claims = Claims(daemon, site, self._runtimes, self)
         daemon.on_reconfig.append(self._reconfigure)
         self._disk = DiskGauge(settings.execute)
         daemon.gauges = lambda: machine_figures(self.machine) | self._disk.figures
@@ -91,6 +94,7 @@ class Startd:
                 self._site.launcher.run(),
                 self.collector.run(),
                 self._cron.run(),
+                self._runtimes.run(),
                 self._backfill.run(),
                 self._disk.run(),
                 *chores,
@@ -128,10 +132,14 @@ class Startd:
                 self._finished.set()
 
     def _announce(self, transition: Transition) -> None:
-        slot, before, after, reason, *_ = transition
+        slot, before, after, reason, _, claim, job = transition
         routine = {before, after} == _ROUTINE
         if not routine or is_debugging():
-            log.info("state changed", slot=slot.name, was=before, now=after, because=reason)
+            # `kuntur logs` finds a job's entries by these.
+            ids = {"job": job.ad.string("GlobalJobId")} if job else {}
+            if claim and after is State.MATCHED:
+                ids["match"] = claim.id
+            log.info("state changed", slot=slot.name, was=before, now=after, because=reason, **ids)
         if slot.parent and after is State.OWNER:
             self.collector.withdraw(AdKey("machine", slot.name))
         else:
@@ -151,7 +159,8 @@ class Startd:
         machine.conditions = self._probe.conditions(
             machine.policy, from_cron, self._departure.leaves_at
         )
-        machine.conditions.common.update(**(enforced := self.enforcement.attributes()))
+        able = self.enforcement.attributes() | self._runtimes.attributes()
+        machine.conditions.common.update(**able)
         machine.review_all(now := time.time())
         self.settle()
         told, self._told = self._told, {}
@@ -162,7 +171,7 @@ class Startd:
                 machine.policy.number("Start", ad)
                 machine.policy.check_weight(ad)
             backfill = machine.policy.backfills and machine.lending.news(slot, now)
-            self._told[slot] = ad.evaluate("Start"), from_cron, enforced, machine.closures, backfill
+            self._told[slot] = ad.evaluate("Start"), from_cron, able, machine.closures, backfill
             if self._told[slot] != told.get(slot):
                 self._publish(slot)
 

@@ -30,6 +30,8 @@ GROUPS = {
         Command("q", "listing.q", "list the jobs in the queue", "condor_q"),
         Command("watch_q", "watch_q.command", "watch jobs, with the time left", "condor_watch_q"),
         Command("why", "why.command", "say why jobs are not running"),
+        Command("tail", "inside.tail", "show a running job's output so far", "condor_tail"),
+        Command("ssh_to_job", "inside.ssh_to_job", "open a shell in a job", "condor_ssh_to_job"),
         Command("history", "listing.history", "list jobs that have left it", "condor_history"),
         Command("report", "sweep.report", "list a sweep's rows, with their outcomes and use"),
         Command("status", "listing.status", "list the pool's slots", "condor_status"),

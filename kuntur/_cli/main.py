@@ -11,9 +11,9 @@ from typing import NoReturn
 
 from kuntur._cli.commands import COMMANDS, GROUPS
 from kuntur._cli.interrupts import Interrupted
-from kuntur._cli.options import HelpWanted, nearest
+from kuntur._cli.options import HelpWanted
 from kuntur._errors import KunturError
-from kuntur._text import excerpt, printable
+from kuntur._text import excerpt, nearest, printable
 
 _HELP_WORDS = ("help", "-h", "-help", "--help")
 _VERSION_WORDS = ("-V", "-version", "--version")

@@ -8,8 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from kuntur._errors import KunturError
-from kuntur._text import excerpt
-from kuntur._text import nearest as nearest
+from kuntur._text import excerpt, nearest
 
 _HELP_WIDTH = 100
 
@@ -95,12 +94,17 @@ class Syntax(NamedTuple):
     refused: Mapping[str, str] = {}
     # How help and completion write an option.
     dashes: str = "-"
+    # Whether what follows the first word is another program's, options and all.
+    passes_on: bool = False
 
     def parse(self, argv: Sequence[str], prog: str) -> Arguments:
         found = Arguments([], [])
         rest = list(reversed(argv))
         while rest:
             word = rest.pop()
+            if self.passes_on and not _is_option(word):
+                found.words.extend([word, *reversed(rest[:-1] if rest[-1:] == ["--"] else rest)])
+                break
             if word == "--":
                 found.words.extend(reversed(rest))
                 break

@@ -7,7 +7,7 @@ from itertools import count
 from kuntur._cli.advice import asking_collector
 from kuntur._cli.interrupts import Interrupts
 from kuntur._cli.messages import complain, warn
-from kuntur._cli.options import BY_NAME, DIR, NO_DEBUG, SCHEDD, Arguments, Option, Syntax
+from kuntur._cli.options import BY_NAME, DIR, NO_DEBUG, SCHEDD, Arguments, Given, Option, Syntax
 from kuntur._cli.submit_file import FILE_OPTIONS, STANDARD_INPUT, named_file, read_submit_file
 from kuntur._errors import KunturError
 from kuntur._pool.directory import PoolDirectory, find_pool
@@ -23,6 +23,9 @@ SYNTAX = Syntax(
     [
         *FILE_OPTIONS,
         Option("f|ile", "the submit file, whatever its name looks like", "FILE"),
+        Option(
+            "i|nteractive", "run a shell in place of the job, on this terminal; FILE is optional"
+        ),
         Option("te|rse", "print only the first and last job id of each cluster"),
         Option("v|erbose", "print each job's ad"),
         Option("dry|-run", "queue nothing, and write the ads to FILE or -; needs no pool", "FILE"),
@@ -41,12 +44,13 @@ SYNTAX = Syntax(
         "d|isable": "make the files before submitting",
         "fac|tory": "set max_idle or max_materialize",
         "allow-crlf-script": "convert the script's line ends, or it cannot start",
-        "i|nteractive": "",
         "unused": "",
         "cap|abilities": "",
     },
 )
 
+# The files of an earlier run of the real job must not be emptied.
+_INTERACTIVE = ("MY.InteractiveJob = true", "input =", "output =", "error =", "hold = false")
 _MOST_DOTS = 60
 _FORECAST_SECONDS = 2.0
 
@@ -54,15 +58,18 @@ _FORECAST_SECONDS = 2.0
 def main(argv: list[str], prog: str) -> int:
     arguments = SYNTAX.parse(argv, prog)
     pool = find_pool(arguments.value("dir"), os.environ)
+    if arguments.has("interactive"):
+        arguments.given.extend(Given("append", (line,), "") for line in _INTERACTIVE)
+        if not (named_file(arguments) or arguments.has("queue")):
+            arguments.given.append(Given("queue", (), ""))
     description = read_submit_file(arguments, pool.read_config(os.environ, "SUBMIT"))
     if (destination := arguments.value("dry-run")) is None:
-        _submit(pool, description, arguments)
-    else:
-        _dry_run(destination, description, arguments)
+        return _submit(pool, description, arguments)
+    _dry_run(destination, description, arguments)
     return 0
 
 
-def _submit(pool: PoolDirectory, description: Description, arguments: Arguments) -> None:
+def _submit(pool: PoolDirectory, description: Description, arguments: Arguments) -> int:
     from kuntur._analysis.forecast import Forecast
     from kuntur._cli.schedds import schedd_name
     from kuntur._client.schedd import ScheddClient
@@ -81,7 +88,7 @@ def _submit(pool: PoolDirectory, description: Description, arguments: Arguments)
             print("Submitting job(s)")
             _print_ads(clusters)
         else:
-            print(f"Submitting job(s){_dots(description)}")
+            print(f"Submitting job(s){_dots(submission)}")
             _print_counts(clusters, "submitted")
         sys.stdout.flush()
     # Workflow tools take the first line of either stream for the job's id.
@@ -97,6 +104,11 @@ def _submit(pool: PoolDirectory, description: Description, arguments: Arguments)
             warn(forecast.warnings(clusters))
     except KunturError:
         warn(forecast.unexplained)
+    if arguments.has("interactive") and clusters:
+        from kuntur._cli.inside.interactive import attend
+
+        return attend(pool, schedd, clusters[0].id)
+    return 0
 
 
 def _dry_run(destination: str, description: Description, arguments: Arguments) -> None:
@@ -110,7 +122,7 @@ def _dry_run(destination: str, description: Description, arguments: Arguments) -
         with open(destination, "wb") as file:
             file.writelines(os.fsencode(f"\n{ad}") for ad in ads)
         if not terse:
-            print(f"Dry-Run job(s){_dots(description)}")
+            print(f"Dry-Run job(s){_dots(submission)}")
     if terse:
         _print_ranges(submission.clusters)
     else:
@@ -125,6 +137,9 @@ def _build(
     if most and description.jobs > most:
         raise KunturError(f"this makes {description.jobs:,} jobs, and -maxjobs allows {most:,}")
     submission = build(description, new_cluster)
+    if arguments.has("interactive") and description.jobs > 1:
+        del submission.clusters[1:], submission.clusters[0].procs[1:]
+        complain(f"Of the file's {description.jobs:,} jobs, the first is run interactively.")
     if arguments.has("single-cluster") and len(submission.clusters) > 1:
         raise KunturError(
             f"this makes {len(submission.clusters)} clusters, and -single-cluster allows one",
@@ -133,8 +148,8 @@ def _build(
     return submission
 
 
-def _dots(description: Description) -> str:
-    return "." * min(description.jobs, _MOST_DOTS)
+def _dots(submission: Submission) -> str:
+    return "." * min(sum(len(cluster.procs) for cluster in submission.clusters), _MOST_DOTS)
 
 
 def _print_ranges(clusters: Sequence[Cluster]) -> None:

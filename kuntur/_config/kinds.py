@@ -106,6 +106,13 @@ def _programs(text: str) -> tuple[Path, ...]:
     return tuple(map(Path, split_list(text)))
 
 
+def _mounts(text: str) -> tuple[str, ...]:
+    for word in split_list(text):
+        if not re.fullmatch(r"/[^:]+(:r[ow])?", word):
+            raise ValueError(f"lists {excerpt(word)}, which is no such path")
+    return tuple(word.removesuffix(":ro") for word in split_list(text))
+
+
 def _cgroup_path(text: str) -> str:
     path = text.strip()
     if not re.fullmatch(r"[\w.@:/\\-]+", path) or ".." in path.split("/"):
@@ -253,6 +260,14 @@ CgroupPath = Annotated[
 ]
 Program = Annotated[
     Path, Kind("program", "a path that starts with /, with no quotes", _absolute_path)
+]
+Command = Annotated[
+    str,
+    Kind("command", "a program's name or path, with no arguments", str, {"pattern": r"^\S+$"}),
+]
+Mounts = Annotated[
+    tuple[str, ...],
+    Kind("mounts", "paths that start with /, and may end with :rw or :ro", _mounts),
 ]
 Programs = Annotated[
     tuple[Path, ...],

@@ -9,6 +9,7 @@ from kuntur._config.kinds import (
     Arguments,
     Bytes,
     CgroupPath,
+    Command,
     Count,
     Daemons,
     Duration,
@@ -19,6 +20,7 @@ from kuntur._config.kinds import (
     Folder,
     Fraction,
     Host,
+    Mounts,
     Name,
     Names,
     Port,
@@ -280,6 +282,12 @@ class StartdSettings(DaemonSettings):
     max_file_transfer_plugin_lifetime: Seconds = knob(
         "72000", "The longest that one URL, or one call of a plugin, may take."
     )
+    docker: Command = knob("docker", "The command for Docker's containers. Here, empty means none.")
+    singularity: Command = knob("apptainer", "The same, for Apptainer's.")
+    container_mounts: Mounts = knob(
+        "", "Folders that every container sees. Each is read-only, unless `:rw` follows it."
+    )
+    enable_ssh_to_job: bool = knob("true", "Whether a job's owner may have a shell in it.")
     startd_attrs: Names = knob(
         "", "Other knobs to publish as attributes of each slot.", lists=["{}"]
     )

@@ -6,7 +6,7 @@ from functools import cache
 
 from kuntur._job.words import job_environment
 from kuntur._transfer.files import UserFiles
-from kuntur._users import UnixUser
+from kuntur._users import UnixUser, user_name
 from kuntur.classad._ad import Ad
 
 JOB_AD = ".job.ad"
@@ -57,6 +57,11 @@ def account_of(user: UnixUser, files: UserFiles) -> dict[str, str]:
     if user.home and files.can(os.path.join(user.home, ""), os.W_OK):
         account["HOME"] = user.home
     return account
+
+
+def account_in_container(user: UnixUser | None) -> dict[str, str]:
+    """The image has its own PATH, and no home of the user's."""
+    return dict.fromkeys(("USER", "LOGNAME"), user.name if user else user_name())
 
 
 def _assigned(slot: Ad) -> dict[str, str]:

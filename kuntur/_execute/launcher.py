@@ -12,7 +12,9 @@ from kuntur._cgroups.cgroup import destroy_children
 from kuntur._daemon.waiting import off_loop
 from kuntur._errors import KunturError
 from kuntur._launcher.messages import (
+    Adopt,
     Confine,
+    Enter,
     Exited,
     Failed,
     Lend,
@@ -80,10 +82,13 @@ class Launcher:
             pass
         return serial
 
-    def start(self, start: Start, listener: Listener) -> None:
+    def start(self, start: Start, listener: Listener, guest_of: int | None = None) -> None:
         self._listeners[start.serial] = listener
         self._needed.set()
-        self._send(start)
+        self._send(Enter(guest_of, start) if guest_of else start)
+
+    def adopt(self, order: Adopt) -> None:
+        self._send(order)
 
     def signal(self, serial: int, number: int) -> None:
         self._send(Signal(serial, number))

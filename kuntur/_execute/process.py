@@ -1,6 +1,7 @@
 """A job's process tree, from the launcher's starting it until all of it is gone."""
 
 import asyncio
+import os
 from collections.abc import Callable
 
 from kuntur._execute.launcher import Launcher
@@ -8,13 +9,20 @@ from kuntur._launcher.messages import Exited, Failed, Measured, Running, Start, 
 from kuntur._processes import with_descendants
 
 
+def path_to(descriptor: int) -> str:
+    """By which the launcher opens what we have open. That must stay so until the process ends."""
+    return f"/proc/{os.getpid()}/fd/{descriptor}"
+
+
 class Process:
     def __init__(
         self,
         launcher: Launcher,
         start: Start,
-        on_running: Callable[[], None],
-        on_measured: Callable[[Use], None],
+        on_running: Callable[[], None] = lambda: None,
+        on_measured: Callable[[Use], None] = lambda _use: None,
+        *,
+        guest_of: int | None = None,
     ) -> None:
         self._launcher = launcher
         self.serial = start.serial
@@ -23,7 +31,7 @@ class Process:
         self.pid: int | None = None
         # None if the launcher died.
         self.end: asyncio.Future[Failed | Exited | None] = asyncio.Future()
-        launcher.start(start, self._hear)
+        launcher.start(start, self._hear, guest_of)
 
     def signal(self, number: int) -> None:
         if not self.end.done():

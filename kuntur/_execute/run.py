@@ -5,23 +5,28 @@ import errno
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import structlog
 
 from kuntur._config.allowance import UNLIMITED, Allowance
 from kuntur._errors import KunturError, TransferError
 from kuntur._execute import reasons
-from kuntur._execute.environment import account_of, environment_for
+from kuntur._execute.containers.order import MachinesFault, NotStarted, Order
+from kuntur._execute.enclosure import Enclosure, End
+from kuntur._execute.environment import account_in_container, account_of, environment_for
 from kuntur._execute.inputs import fetch_inputs
+from kuntur._execute.inside import Inside, Premises
 from kuntur._execute.process import Process
 from kuntur._execute.returns import Courier, Returns
 from kuntur._execute.sandbox import Sandbox
 from kuntur._execute.site import Site, remove_sandbox
-from kuntur._job.states import HoldCode
+from kuntur._job.containers import image_of
+from kuntur._job.states import INTERACTIVE, HoldCode
 from kuntur._job.usage import note_progress
 from kuntur._job.words import job_arguments
 from kuntur._launcher.messages import Excess, Exited, Failed, Start, Use
@@ -41,6 +46,7 @@ from kuntur.v1.execution_pb2 import (
 )
 
 if TYPE_CHECKING:
+    from kuntur._execute.containers.runtimes import Runtimes
     from kuntur._execute.urls import UrlTransfers
 
 log = structlog.get_logger()
@@ -67,15 +73,18 @@ class Run:
         slot: Ad,
         lease: float,
         allowance: Allowance = UNLIMITED,
+        runtimes: "Runtimes | None" = None,
     ) -> None:
         """With no courier the job runs in its own folder, and with a lease of 0 it has none."""
         self.job = job
+        self.inside = Inside(slot.string("Name"))
         self._site = site
         self._schedd = schedd
         self._courier = courier
         self._slot = slot
         self._lease = lease
         self._allowance = allowance
+        self._runtimes = runtimes
         self._serial = site.launcher.new_serial()
         self._ended = Ended(attempt=attempt)
         # With none, the job runs as the daemon does.
@@ -83,13 +92,15 @@ class Run:
         self._sandbox: Sandbox | None = None
         self._returns: Returns | None = None
         self._urls: UrlTransfers | None = None
-        self._fetching: asyncio.Task[None] | None = None
+        self._preparing: asyncio.Task[None] | None = None
         self._process: Process | None = None
         self._began: float | None = None
         self._stopped_for = ""
         self._was_killed = False
         self._hold: Ended.Hold | None = None
         self._should_pause = False
+        # An interactive job's last shell has left.
+        self._is_deserted = False
         # Counts suspensions and resumptions, so it is odd while the job is suspended.
         self._pauses = 0
 
@@ -97,8 +108,8 @@ class Run:
         self._stopped_for = self._stopped_for or reason
         self._was_killed |= fast
         self._hold = self._hold or hold
-        if self._fetching:
-            self._fetching.cancel()
+        if self._preparing:
+            self._preparing.cancel()
         if self._urls:
             self._urls.stop(reason)
         if self._process:
@@ -106,7 +117,7 @@ class Run:
 
     def suspend(self, suspended: bool) -> None:
         """If the job has no process just now, this applies to the next one, as it starts."""
-        self._should_pause = suspended
+        self._should_pause = self.inside.is_suspended = suspended
         pids = self._process.pids() if self._process else []
         if self._process and pids:
             self._process.signal(signal.SIGSTOP if suspended else signal.SIGCONT)
@@ -158,14 +169,15 @@ class Run:
             self._urls = urls = self._url_transfers(sandbox) if courier and plan.urls else None
             self._returns = Returns(courier, ended.attempt, self.job, sandbox, ended.usage, urls)
             await on_files(sandbox.files, sandbox.create)
-            if courier and not self._stopped_for:
-                self._fetching = asyncio.create_task(self._fetch(courier, sandbox))
-                await asyncio.wait([self._fetching])
-                if not self._fetching.cancelled():
-                    self._fetching.result()
+            if courier:
+                await self._unless_stopped(partial(self._fetch, courier, sandbox))
             await self._execute(sandbox, self._returns)
         except (Unreachable, Denied) as error:
             ended.interruption = f"its inputs did not arrive: {error}"
+        except MachinesFault as error:
+            ended.interruption = str(error)
+        except NotStarted as error:
+            ended.hold.CopyFrom(reasons.hold(error.code, 0, str(error)))
         except TransferError as error:
             code = HoldCode.TRANSFER_INPUT_ERROR
             ended.hold.CopyFrom(reasons.hold(code, error.number, str(error)))
@@ -173,6 +185,15 @@ class Run:
             ended.hold.CopyFrom(reasons.hold(HoldCode.FAILED_TO_CREATE_PROCESS, 0, str(error)))
         except OSError as error:
             ended.interruption = f"cannot make a sandbox at {path!r}: {error.strerror}"
+        finally:
+            self.inside.over.set()
+
+    async def _unless_stopped(self, step: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        if not self._stopped_for:
+            self._preparing = asyncio.create_task(step())
+            await asyncio.wait([self._preparing])
+            if not self._preparing.cancelled():
+                self._preparing.result()
 
     def _url_transfers(self, sandbox: Sandbox) -> "UrlTransfers":
         from kuntur._execute.urls import UrlTransfers
@@ -188,12 +209,34 @@ class Run:
             await on_files(sandbox.files, sandbox.note_inputs)
 
     async def _execute(self, sandbox: Sandbox, returns: Returns) -> None:
+        user, image = self._user, image_of(self.job)
+        start = await self._start(sandbox, in_container=bool(image))
+        if not image:
+            await self._repeat(Premises(sandbox, Enclosure(self._site.launcher), start), returns)
+            return
+        if not self._runtimes:
+            raise KunturError("the local universe runs no containers", remedy="use vanilla")
+        is_slot_user = bool(user and user.is_slot_user)
+        order = Order(image, self.job, sandbox.path, sandbox.files, is_slot_user)
+        async with self._runtimes.container(order) as container:
+            await self._unless_stopped(partial(container.open, start))
+            await self._repeat(Premises(sandbox, container, start), returns)
+
+    async def _start(self, sandbox: Sandbox, *, in_container: bool) -> Start:
         user = self._user
-        account = await on_own_thread(account_of, user, sandbox.files) if user else None
-        start = Start(
+        if in_container:
+            account: dict[str, str] | None = account_in_container(user)
+        else:
+            account = await on_own_thread(account_of, user, sandbox.files) if user else None
+        executable, arguments = sandbox.executable, job_arguments(self.job)
+        if self.job.boolean(INTERACTIVE):
+            executable, arguments = "/bin/sh", ["-c", "while :; do sleep 3600; done"]
+        elif in_container and not sandbox.plan.sends_executable:
+            executable = self.job.string("Cmd")
+        return Start(
             self._serial,
-            sandbox.executable,
-            job_arguments(self.job),
+            executable,
+            arguments,
             environment_for(self.job, self._slot, sandbox.path, sandbox.folder, account),
             sandbox.folder,
             sandbox.stdin,
@@ -206,11 +249,13 @@ class Run:
             f"job_{self._ended.attempt.cluster}.{self._ended.attempt.proc}",
             self._allowance.limits,
         )
+
+    async def _repeat(self, premises: Premises, returns: Returns) -> None:
         while not self._stopped_for:
-            end = await self._watch(start, sandbox, returns)
+            end = await self._watch(premises, returns)
             checkpoint = self.job.integer("SuccessCheckpointExitCode", -1000)
             if not isinstance(end, Exited) or end.status != checkpoint or end.excess:
-                self._note_end(end, start, sandbox)
+                self._note_end(end, premises.start, premises.sandbox)
                 return
             # The job has saved its state and asks to be started again, here or else elsewhere.
             if problem := await returns.checkpoint():
@@ -218,11 +263,10 @@ class Run:
                 hold = reasons.hold(HoldCode.TRANSFER_OUTPUT_ERROR, problem.number, reason)
                 self._ended.hold.CopyFrom(hold)
                 return
-            start = start._replace(appends=True)
+            premises = premises._replace(start=premises.start._replace(appends=True))
 
-    async def _watch(
-        self, start: Start, sandbox: Sandbox, returns: Returns
-    ) -> Failed | Exited | None:
+    async def _watch(self, premises: Premises, returns: Returns) -> End:
+        sandbox, enclosure, start = premises
         usage = self._ended.usage
         earlier = usage.user_seconds, usage.system_seconds
 
@@ -240,9 +284,11 @@ class Run:
             progress = Progress(attempt=self._ended.attempt, usage=usage)
             self._schedd.report(StartdReport(progress=progress))
 
-        self._process = process = Process(
-            self._site.launcher, start, lambda: self._note_start(sandbox), report
+        self._process = process = enclosure.launch(
+            start, partial(self._note_start, premises), report
         )
+        if self.job.boolean(INTERACTIVE):
+            process.end.add_done_callback(asyncio.create_task(self._end_when_deserted()).cancel)
         for tick in count():
             await asyncio.wait([process.end], timeout=1)
             if process.end.done():
@@ -252,9 +298,15 @@ class Run:
                 with suppress(TransferError):  # The job must be watched to its end.
                     await self._check_disk(sandbox)
         usage.wall_seconds = self._age()
-        if isinstance(end := process.end.result(), Exited):
+        if isinstance(end := await enclosure.outcome(process.end.result()), Exited):
             account(end.use)
         return end
+
+    async def _end_when_deserted(self) -> None:
+        await self.inside.until_deserted()
+        if self._process and not self._stopped_for:
+            self._is_deserted = True
+            self._process.signal(signal.SIGKILL)
 
     async def _check_disk(self, sandbox: Sandbox) -> None:
         if sandbox.overhears:
@@ -269,16 +321,17 @@ class Run:
     def _age(self) -> float:
         return time.monotonic() - self._began if self._began else 0
 
-    def _note_start(self, sandbox: Sandbox) -> None:
+    def _note_start(self, premises: Premises) -> None:
+        self.inside.open(premises)
         if self._began is None:
             self._began = time.monotonic()
-            scratch = os.fsencode(sandbox.path)
+            scratch = os.fsencode(premises.sandbox.path)
             started = Started(attempt=self._ended.attempt, time=time.time(), scratch=scratch)
             self._schedd.report(StartdReport(started=started))
         if self._should_pause:
             self.suspend(True)
 
-    def _note_end(self, end: Failed | Exited | None, start: Start, sandbox: Sandbox) -> None:
+    def _note_end(self, end: End, start: Start, sandbox: Sandbox) -> None:
         ended = self._ended
         if end is None:
             ended.interruption = "its launcher died"
@@ -304,6 +357,8 @@ class Run:
             ended.hold.CopyFrom(
                 reasons.took_too_much(end.excess, self.job, self._slot, start.limits, peak)
             )
+        elif self._is_deserted:
+            ended.exit.code = 0
         elif end.signalled:
             ended.interruption = self._stopped_for
         elif end.status < 0:

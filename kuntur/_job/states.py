@@ -15,6 +15,10 @@ class JobId(NamedTuple):
         return f"{self.cluster}.{self.proc}"
 
 
+# True in a job that only keeps its slot and sandbox for its owner's shells.
+INTERACTIVE = "InteractiveJob"
+
+
 class JobStatus(IntEnum):
     IDLE = 1
     RUNNING = 2
@@ -40,6 +44,8 @@ class HoldCode(IntEnum):
     STARTD_HELD_JOB = 21
     SYSTEM_POLICY = 26
     JOB_OUT_OF_RESOURCES = 34
+    INVALID_DOCKER_IMAGE = 35
+    SINGULARITY_TEST_FAILED = 45
     JOB_DURATION_EXCEEDED = 46
     JOB_EXECUTE_EXCEEDED = 47
 

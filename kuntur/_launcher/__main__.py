@@ -75,7 +75,7 @@ def main(tag: int) -> None:
     try:
         serve(jobs, unsent)
     finally:
-        jobs.destroy_cgroups(_KILL_SECONDS)
+        jobs.destroy(_KILL_SECONDS)
         kill_until_gone(_living_children, _KILL_SECONDS)
 
 

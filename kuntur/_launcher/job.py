@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from kuntur._cgroups.cgroup import Cgroup
 from kuntur._cgroups.folders import write
+from kuntur._cgroups.limits import Limits
 from kuntur._cgroups.memory import OomWatch
 from kuntur._launcher.account import Account
 from kuntur._launcher.messages import Excess, Start
@@ -39,10 +40,19 @@ class Job:
         self.signalled = False
         self.lapsed = False
         self.excess: Excess | None = None
-        self._oom_score = oom_score
+        self.oom_score = oom_score
         self._marked_out = set[int]()
+        self.adopted: int | None = None
+
+    def adopt(self, pid: int, limits: Limits) -> None:
+        self.adopted = pid
+        self.account.close(0, (0.0, 0.0))
+        self.account = Account(Cgroup({}), limits, None, set(), self.pids)
 
     def pids(self) -> list[int]:
+        if self.adopted:
+            # The mark shows that the pid has not been used again.
+            return with_descendants([self.adopted]) if mark_of(self.adopted) == self.mark else []
         if self.cgroup:
             return self.cgroup.pids()
         if self.is_reaped:
@@ -53,7 +63,7 @@ class Job:
     def signal(self, number: int) -> None:
         """A soft signal is for the job's first process alone, which may pass it on."""
         if number in (signal.SIGSTOP, signal.SIGCONT):
-            if not self.cgroup.freeze(number == signal.SIGSTOP):
+            if not self.cgroup.freeze(number == signal.SIGSTOP) or self.adopted:
                 self._signal_all(number)
             return
         self.signalled = True
@@ -69,6 +79,8 @@ class Job:
             kill_trees([self.pid])
         if self.cgroup:
             self.cgroup.kill()
+        if self.adopted:
+            kill_trees(self.pids())
 
     def kill_for(self, excess: Excess) -> None:
         self.excess = self.excess or excess
@@ -79,7 +91,7 @@ class Job:
         if not (is_over or self._marked_out):
             return
         # A process that was being born at the last call has missed it.
-        pids, score = set(self.pids()), HIGHEST_OOM_SCORE if is_over else self._oom_score
+        pids, score = set(self.pids()), HIGHEST_OOM_SCORE if is_over else self.oom_score
         for pid in pids - self._marked_out if is_over else pids:
             with suppress(OSError):
                 write(f"/proc/{pid}/oom_score_adj", score)

@@ -13,9 +13,12 @@ from kuntur._cgroups.folders import Folder
 from kuntur._cgroups.limits import apply
 from kuntur._cgroups.memory import OomCounter, OomWatch
 from kuntur._launcher.account import kilobytes
+from kuntur._launcher.guests import Guests
 from kuntur._launcher.job import Job
 from kuntur._launcher.messages import (
+    Adopt,
     Confine,
+    Enter,
     Exited,
     Failed,
     Lend,
@@ -76,6 +79,7 @@ class Jobs:
         self._stamps: dict[str, float] = {}
         self._leases_due = 0.0
         self._warden = Warden(self._by_serial.values(), report)
+        self._guests = Guests(report)
         self._parent = _NO_CGROUP
         self._parent_ooms: OomCounter | None = None
         self._is_strict = False
@@ -99,6 +103,13 @@ class Jobs:
         self._spawn_prepared(now)
         if isinstance(order, Signal) and (job := self._by_serial.get(order.serial)):
             job.signal(order.number)
+        elif isinstance(order, Signal):
+            self._guests.signal(order)
+        elif isinstance(order, Enter):
+            self._guests.admit(order.start, self._by_serial.get(order.job))
+        elif isinstance(order, Adopt) and (job := self._by_serial.get(order.serial)):
+            job.adopt(order.pid, order.limits)
+            self._warden.admit(job, now)
         elif isinstance(order, Lend):
             self._warden.lend(order, now)
         elif isinstance(order, Renew):
@@ -124,6 +135,8 @@ class Jobs:
                     self._ended.append(_Ended(job, now, status, usage))
                     for pipe in [pipe for pipe, each in self.starting.items() if each is job]:
                         self.hear_outcome(pipe)
+                else:
+                    self._guests.note_exit(pid, status)
         if self._ended:
             has_leftovers = self._kill_leftovers()
             self._ended = [each for each in self._ended if not self._end(each, has_leftovers, now)]
@@ -140,8 +153,10 @@ class Jobs:
                 job.signal(signal.SIGKILL)
         self._not_removed = [each for each in self._not_removed if not each.remove()]
 
-    def destroy_cgroups(self, seconds: float) -> None:
+    def destroy(self, seconds: float) -> None:
         jobs = [*self._by_pid.values(), *(each.job for each in self._ended)]
+        for job in jobs:
+            job.kill()
         cgroups = [*(job.cgroup for job in jobs), *self._not_removed]
         destroy([folder for cgroup in cgroups for folder in cgroup.distinct], seconds)
 
@@ -234,7 +249,7 @@ class Jobs:
         ours = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         is_telling = usage.ru_maxrss > ours or "memory" in job.cgroup.folders
         largest, cpu = is_telling * usage.ru_maxrss << 10, (usage.ru_utime, usage.ru_stime)
-        excess = job.account.close(largest, cpu)
+        excess = job.account.close(*((0, (0.0, 0.0)) if job.adopted else (largest, cpu)))
         excess = job.excess or excess
         result = Exited(job.serial, code, job.signalled, job.lapsed, excess, job.account.use())
         if not job.cgroup.remove():

@@ -3,7 +3,7 @@
 import json
 import time
 from enum import StrEnum
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 from kuntur._cgroups.folders import Folder, Folders
 from kuntur._cgroups.limits import Limits
@@ -56,6 +56,28 @@ class Start(NamedTuple):
     ids: list[int]
     # For its cgroup.
     name: str
+    limits: Limits
+
+
+class Enter(NamedTuple):
+    """Start a guest: one more process of a running job, whose own end does not end the job.
+
+    Its streams are opened with the launcher's permissions. If they are all one terminal, that
+    controls it. Of its `Start`, the lease, name and limits are not read.
+    """
+
+    job: int
+    start: Start
+
+
+class Adopt(NamedTuple):
+    """The job's process only speaks for another tree, which bears its mark: Docker has started it.
+
+    From now on, it is that tree that is measured, held to the limits, suspended and killed.
+    """
+
+    serial: int
+    pid: int
     limits: Limits
 
 
@@ -113,12 +135,11 @@ class Exited(NamedTuple):
     use: Use
 
 
-Message = (
-    Confine | Start | Signal | Lend | Renew | Running | Measured | Unenforced | Failed | Exited
-)
+Order = Confine | Start | Enter | Adopt | Signal | Lend | Renew
+Message = Order | Running | Measured | Unenforced | Failed | Exited
 _KINDS = {kind.__name__: kind for kind in get_args(Message)}
 # The kinds whose last field is a tuple of its own.
-_LAST_FIELDS = {Start: Limits, Measured: Use, Exited: Use}
+_LAST_FIELDS = {Start: Limits, Enter: Start, Adopt: Limits, Measured: Use, Exited: Use}
 
 
 def encode(message: Message) -> bytes:
@@ -127,10 +148,14 @@ def encode(message: Message) -> bytes:
 
 def decode(line: bytes | bytearray) -> Message:
     name, *fields = json.loads(line)
-    if (kind := _KINDS[name]) in _LAST_FIELDS:
-        fields[-1] = _LAST_FIELDS[kind](*fields[-1])
-    message: Message = kind(*fields)
+    message: Message = _build(_KINDS[name], fields)
     return message
+
+
+def _build(kind: Any, fields: list[Any]) -> Any:
+    if kind in _LAST_FIELDS:
+        fields[-1] = _build(_LAST_FIELDS[kind], fields[-1])
+    return kind(*fields)
 
 
 def lease_clock() -> float:

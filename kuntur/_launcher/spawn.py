@@ -1,8 +1,10 @@
 """Starting one job's process."""
 
 import errno
+import fcntl
 import os
 import resource
+import termios
 from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
@@ -22,13 +24,17 @@ class Child(NamedTuple):
     outcome: int | None
 
 
-def spawn(start: Start, mark: int, oom_score: int, cgroup_entrances: list[str]) -> Child | Failed:
+def spawn(
+    start: Start, mark: int, oom_score: int, cgroup_entrances: list[str], *, is_guest: bool = False
+) -> Child | Failed:
     """With one thread, the launcher takes on the mark and score that the job inherits."""
     steps = _Steps(start)
     try:
         give_mark(mark)
         _set_oom_score(max(oom_score, _OWN_OOM_SCORE))
-        if cgroup_entrances or start.ids or start.limits.is_backfill:
+        if is_guest:
+            steps.open_for_guest()
+        if is_guest or cgroup_entrances or start.ids or start.limits.is_backfill:
             return steps.fork(cgroup_entrances)
         return steps.vfork()
     except (OSError, ValueError) as error:
@@ -51,6 +57,15 @@ class _Steps:
         self.opened: list[int] = []
         self._start = start
         self._command = start.executable, [start.executable, *start.arguments], start.environment
+        self._guests_streams: list[int] = []
+
+    def open_for_guest(self) -> None:
+        """They are the daemon's own pipes or terminal, which the job's user cannot open."""
+        start = self._start
+        if start.stdin == start.stdout:
+            self._guests_streams = [self._open(start.stdin, os.O_RDWR)] * 3
+        else:
+            self._guests_streams = self._open_streams()
 
     def vfork(self) -> Child:
         """This is a millisecond quicker than a fork, but cannot join a cgroup or change user."""
@@ -92,6 +107,8 @@ class _Steps:
             for new, old in enumerate(self._enter()):
                 os.dup2(old, new)
             os.setsid()
+            if self._guests_streams and os.isatty(0):
+                fcntl.ioctl(0, termios.TIOCSCTTY, 0)
             resource.setrlimit(resource.RLIMIT_NOFILE, _OPEN_FILES)
             os.execve(*self._command)
         except (OSError, ValueError) as error:
@@ -101,17 +118,21 @@ class _Steps:
 
     def _enter(self) -> list[int]:
         """Go to the job's folder, and open its three streams."""
+        self.current = "folder"
+        os.chdir(self._start.folder)
+        streams = self._guests_streams or self._open_streams()
+        self.current = "executable"
+        return streams
+
+    def _open_streams(self) -> list[int]:
         start = self._start
         flags = os.O_WRONLY | os.O_CREAT | (os.O_APPEND if start.appends else os.O_TRUNC)
-        self.current = "folder"
-        os.chdir(start.folder)
         self.current = "stdin"
         stdin = self._open(start.stdin, os.O_RDONLY)
         self.current = "stdout"
         stdout = self._open(start.stdout, flags)
         self.current = "stderr"
         stderr = stdout if start.stderr == start.stdout else self._open(start.stderr, flags)
-        self.current = "executable"
         return [stdin, stdout, stderr]
 
     def _open(self, path: str, flags: int) -> int:

@@ -11,7 +11,7 @@ from kuntur._launcher.shortage import headroom
 
 # A job is sampled at a tenth of its age, within these. One that only polling limits has the third.
 _SOONEST_SECONDS, _LATEST_SECONDS, _POLLING_SECONDS = 0.05, 2.0, 0.5
-_FIRST_REPORT_SECONDS, _REPORT_SECONDS = 1.0, 5.0
+_FIRST_REPORT_SECONDS, _REPORT_SECONDS = 1.0, 3.5
 # A job that is being killed is about to give its memory back, unless it is stuck.
 _DYING_SECONDS = 2.0
 

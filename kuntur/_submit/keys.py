@@ -10,6 +10,11 @@ SUPPORTED: dict[str, tuple[str, ...]] = {
     "universe": ("jobuniverse",),
     "executable": ("cmd",),
     "shell": (),
+    "container_image": (),
+    "docker_image": (),
+    "transfer_container": (),
+    "docker_network_type": (),
+    "docker_override_entrypoint": (),
     "arguments": ("args",),
     "environment": ("env",),
     "getenv": ("get_env",),
@@ -100,9 +105,21 @@ _OFF, _ON = ("false", "no", "f", "0"), ("true", "yes", "t", "1")
 UNSUPPORTED = (
     Unsupported(
         _REFUSED,
-        "container_image docker_image singularity_image",
-        "jobs do not run in containers",
-        "make the executable a script that starts the container",
+        "singularity_image",
+        "an image is named by a key",
+        "write container_image = IMAGE",
+    ),
+    Unsupported(
+        _REFUSED,
+        "container_target_dir container_service_names",
+        "a container has its sandbox at the machine's own path, and no port is opened to it",
+        "remove the line, and use $_CONDOR_SCRATCH_DIR or docker_network_type = host",
+    ),
+    Unsupported(
+        _IGNORED,
+        "docker_pull_policy docker_send_credentials",
+        "an image is pulled only if Docker lacks it, with the machine's credentials",
+        "name the image by its digest, or by a new tag",
     ),
     Unsupported(
         _REFUSED,
@@ -272,7 +289,7 @@ UNSUPPORTED = (
         "arc_* aws_region azure_* cloud_label_* ec2_* gce_* wantnametag batch_extra_submit_args "
         "batch_project batch_queue batch_runtime delegate_job_gsi_credentials_lifetime "
         "vm_* xen_* jar_files java_vm_* parallel_script_* docker_* container_* *_container_port "
-        "transfer_container *_oauth_permissions *_oauth_resource tool_daemon_* noop_job_exit_* "
+        "*_oauth_permissions *_oauth_resource tool_daemon_* noop_job_exit_* "
         "deferral_window deferral_prep_time cron_window cron_prep_time interactive_* "
         "load_profile rendezvousdir dagman_job_id",
         "it belongs to a universe or a feature that this job does not use",
@@ -287,9 +304,10 @@ UNSUPPORTED = (
 )
 
 # Older submit files ask for these as `+Name`.
-_REFUSED_ATTRIBUTES = frozenset(
-    {"containerimage", "dockerimage", "singularityimage", "deferraltime"}
-)
+_REFUSED_ATTRIBUTES = {
+    **dict.fromkeys(("containerimage", "dockerimage", "singularityimage"), "singularity_image"),
+    "deferraltime": "deferral_time",
+}
 
 _CUSTOM_REQUEST = re.compile(r"request_([a-z]\w+)", re.IGNORECASE)
 _NAMED = {key: row for row in UNSUPPORTED for key in row.keys.split() if "*" not in key}
@@ -324,7 +342,7 @@ def unsupported(name: str) -> Unsupported | None:
     if is_supported(name):
         return None
     if name.startswith("my."):
-        return _BY_SPELLING[name[3:]] if name[3:] in _REFUSED_ATTRIBUTES else None
+        return _NAMED.get(_REFUSED_ATTRIBUTES.get(name[3:], ""))
     in_family = (
         row for (head, tail), row in _FAMILIES if name.startswith(head) and name.endswith(tail)
     )

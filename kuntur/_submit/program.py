@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from kuntur._errors import KunturError
 from kuntur._job import words
+from kuntur._job.states import INTERACTIVE
 from kuntur._job.urls import is_url
 from kuntur._submit import keys
 from kuntur._submit.disk import absolute
@@ -20,9 +21,9 @@ from kuntur.classad._values import literal
 _SHELL = "/bin/sh"
 _OPENING_QUOTE = re.compile(rf"(?:^|[\s=]){TYPOGRAPHIC_QUOTE.pattern}")
 _IN_A_SCRIPT = "use the vanilla universe, with a script that starts"
+# The universes that are vanilla with an image, and the key that usually names it.
+_IMAGE_KEYS = {"container": "container_image", "docker": "docker_image"}
 _OTHER_UNIVERSES = {
-    "container": f"{_IN_A_SCRIPT} the container",
-    "docker": f"{_IN_A_SCRIPT} the container",
     "java": f"{_IN_A_SCRIPT} java",
     "vm": f"{_IN_A_SCRIPT} the virtual machine",
     "parallel": "use the vanilla universe, and request_cpus for the cores of one machine",
@@ -45,15 +46,36 @@ class Executable(NamedTuple):
 
 def universe(job: Job) -> Universe:
     name = job.unquoted("universe").lower() or "vanilla"
+    if name in _IMAGE_KEYS:
+        return Universe.VANILLA
     for known in Universe:
         if name in (known.name.lower(), str(known.value)):
             return known
     if name in _OTHER_UNIVERSES:
         cause = f"the {name} universe is not supported"
         raise job.refusal("universe", cause, _OTHER_UNIVERSES[name])
-    near = keys.nearest(name, ["vanilla", "local"])
-    remedy = f"did you mean {near}?" if near else "write vanilla or local"
+    near = keys.nearest(name, ["vanilla", "local", *_IMAGE_KEYS])
+    remedy = f"did you mean {near}?" if near else "write vanilla, container or local"
     raise job.blame("universe", KunturError(f"{excerpt(name)} is not a universe", remedy=remedy))
+
+
+def image_key(job: Job) -> str:
+    """The key that names the job's image, or "" if it runs in no container."""
+    key, *others = [key for key in _IMAGE_KEYS.values() if job.unquoted(key)] or [""]
+    if others:
+        raise job.refusal(others[0], f"it cannot be used with {key}", "remove one of the two")
+    if not key and (wanted := _IMAGE_KEYS.get(job.unquoted("universe").lower())):
+        raise job.refusal("universe", "the job has no image", f"set {wanted}")
+    if key and job.derive(universe) is Universe.LOCAL:
+        raise job.refusal(key, "the local universe runs no containers", "remove universe")
+    return key
+
+
+def is_interactive(job: Job) -> bool:
+    key = f"my.{INTERACTIVE.lower()}"
+    if key in job.written and job.derive(universe) is Universe.LOCAL:
+        raise job.refusal("universe", "a local job cannot be interactive", "remove the line")
+    return key in job.written and job.boolean(key, False)
 
 
 def transfer_mode(job: Job) -> str:
@@ -72,6 +94,11 @@ def transfer_mode(job: Job) -> str:
             "ON_EXIT_OR_EVICT needs files to be transferred for certain",
             "write should_transfer_files = YES",
         )
+    if job.derive(image_key):
+        if mode == "NO":
+            cause = "a container sees only the files that are transferred to it"
+            raise job.refusal("should_transfer_files", cause, "write YES, and list the inputs")
+        return "YES"
     return mode or ("YES" if on_evict else "IF_NEEDED")
 
 
@@ -85,7 +112,10 @@ def executable(job: Job) -> Executable:
     if job.text("shell"):
         return Executable(_SHELL, False, 0)
     name = job.unquoted("executable")
-    transferred = job.boolean("transfer_executable", True)
+    if not name:
+        return Executable(_SHELL if job.derive(is_interactive) else "", False, 0)
+    is_in_image = bool(job.derive(image_key)) and name.startswith("/")
+    transferred = job.boolean("transfer_executable", not is_in_image)
     in_place = job.derive(transfer_mode) == "NO" or job.derive(universe) is Universe.LOCAL
     if is_url(name):
         return Executable(name, True, 0)
@@ -136,7 +166,7 @@ def kind(job: Job) -> Attributes:
             # Their other spellings, `cmd` and `args`, are common names for macros.
             if key in job.written and job.text(key):
                 raise job.refusal(key, "it cannot be used with shell", "remove one of the two")
-    elif not job.unquoted("executable"):
+    elif not (job.unquoted("executable") or job.derive(image_key) or job.derive(is_interactive)):
         cause = "the job has none"
         for name, _ in job.written.values():
             if not keys.is_supported(name) and keys.nearest(name) == "executable":

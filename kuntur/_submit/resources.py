@@ -8,10 +8,10 @@ from typing import NamedTuple
 from kuntur import _machine
 from kuntur._errors import KunturError, Place
 from kuntur._job import submit_lines
-from kuntur._submit import keys, ladder, urls
+from kuntur._submit import containers, keys, ladder, urls
 from kuntur._submit.custom import custom_attribute, custom_keys
 from kuntur._submit.job import Attributes, Job
-from kuntur._submit.program import Universe, transfer_mode, universe
+from kuntur._submit.program import Universe, is_interactive, transfer_mode, universe
 from kuntur._submit.sizes import (
     KILOBYTE,
     MEGABYTE,
@@ -170,6 +170,7 @@ def matching(job: Job) -> Attributes:
     clauses += _resource_clauses(wanted, tested)
     if job.derive(universe) is Universe.VANILLA:
         clauses += _file_clauses(job.derive(transfer_mode), tested) + urls.clauses(job)
+        clauses += containers.clauses(job) + ["TARGET.HasSshToJob"] * job.derive(is_interactive)
         if job.text("checkpoint_exit_code") and "hasselfcheckpointtransfers" not in tested:
             clauses.append("TARGET.HasSelfCheckpointTransfers")
     if "CUDAVersion" in wanted and "cudamaxsupportedversion" not in tested:

@@ -1,6 +1,6 @@
 """A job's ad is the union of what these rules give. Its custom attributes override them."""
 
-from kuntur._submit import accounting, custom, files, policy, program, resources, urls
+from kuntur._submit import accounting, containers, custom, files, policy, program, resources, urls
 from kuntur._submit.job import Rule
 
 # These read only the submit file, so they can be tried before a cluster has a number.
@@ -32,6 +32,7 @@ TEXT_RULES: tuple[Rule, ...] = (
 FILE_RULES: tuple[Rule, ...] = (
     files.folder,
     program.command,
+    containers.attributes,
     files.inputs,
     files.log,
     files.stdout,

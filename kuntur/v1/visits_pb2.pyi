@@ -185,7 +185,9 @@ class HostMessage(_message.Message):
     visit: _builtins.str
     """In a startd's first message only, which is not passed on: the id that it was summoned with."""
     slot: _builtins.str
-    """Comes once, when the errand begins."""
+    """Comes first. A shell starts only when the visitor has answered this with any message, so a
+    call that fails before then can be made again.
+    """
     output: _builtins.bytes
     errors: _builtins.bytes
     exit_status: _builtins.int

@@ -69,7 +69,7 @@ def test_standard_input_may_be_utf16_with_crlf():
         ("", f"{JOB}request_memory = 2 lots\nqueue", "standard input:3: request_memory"),
         ("-maxjobs 2", f"{JOB}queue 3", "this makes 3 jobs, and -maxjobs allows 2"),
         ("-single-cluster", f"{JOB}queue\nexecutable = /bin/sh\nqueue", "this makes 2 clusters"),
-        ("-interactive a.sub", "", "HTCondor's option -interactive is not supported"),
+        ("-unused a.sub", "", "HTCondor's option -unused is not supported"),
     ],
 )
 def test_refusals(words, text, message):

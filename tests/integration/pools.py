@@ -18,6 +18,8 @@ from kuntur.v1.schedd_pb2 import JobRef, Selection
 KUNTUR = [sys.executable, "-P", "-m", "kuntur"]
 # How many times longer to wait for anything. It is set in an emulated machine.
 PATIENCE = int(os.environ.get("PYTEST_PATIENCE", "1"))
+# No test should depend on which container runtimes the machine happens to have.
+_USUAL = "NUM_CPUS = 4\nMEMORY = 4096\nDOCKER =\nSINGULARITY =\n"
 
 
 def wait_for(condition, what="", seconds=60):
@@ -48,7 +50,7 @@ class Pool:
         """The pool lives in `folder`/pool, and `config` is added to its defaults."""
         self.path = Path(folder) / "pool"
         self.config = Path(folder) / "pool.conf"
-        self.config.write_text(f"NUM_CPUS = 4\nMEMORY = 4096\n{dedent(config)}\n")
+        self.config.write_text(f"{_USUAL}{dedent(config)}\n")
         self.directory = PoolDirectory(self.path)
         self.schedd = ScheddClient(self.directory)
         self.collector = CollectorClient(self.directory)

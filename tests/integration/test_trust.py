@@ -81,6 +81,7 @@ def test_an_execute_node_may_call_only_what_it_needs():
         "Control",
         "FetchInput",
         "DeliverOutput",
+        "Host",
         "Renew",
     }
 

@@ -259,3 +259,21 @@ def test_ordinary_commands_work_for_an_ordinary_user(pool, ada):
     assert str(pool.path) in ada.run(pool, "env").stdout
     for words in (["q"], ["why", cluster], ["health"]):
         assert ada.run(pool, *words).stdout
+
+
+@pytest.mark.parametrize("where", [HERE, AWAY])
+def test_only_its_owner_gets_a_shell_in_a_job_or_a_file_from_it(pool, ada, eve, where):
+    lines = f"shell = echo {SECRET}; ln -s {pool.path}/keys k; sleep 1000\noutput = seen\n{COPIED}"
+    cluster = ada.submit(pool, f"{lines}\n{where}\nqueue")
+    wait_for(lambda: SECRET in ada.run(pool, "tail", "-auto-retry", cluster).stdout)
+    line = "test -t 0 && echo mine >/dev/stdout; id -u; stat -c %u ."
+    mine, uid, sandboxes = ada.run(pool, "ssh_to_job", "-t", cluster, line).stdout.split()
+    assert (mine, uid) == ("mine", sandboxes)
+    assert (int(uid) == ada.uid) == (where == HERE)
+    assert "Permission denied" in ada.run(pool, "tail", cluster, "k/ca.pem", check=False).stderr
+    for words in (("tail", cluster), ("ssh_to_job", cluster, "cat *")):
+        for done in (eve.run(pool, *words, check=False), pool.run(*words, check=False)):
+            assert (done.returncode, done.stdout) == (1, "")
+            assert "nobody else may look inside" in done.stderr
+    ada.run(pool, "rm", cluster)
+    pool.finished(cluster)

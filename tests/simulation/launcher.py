@@ -89,7 +89,7 @@ class Launcher:
     def new_serial(self):
         return next(self._serials)
 
-    def start(self, start, listener):
+    def start(self, start, listener, _guest_of):
         self._listeners[start.serial] = listener
         self._loop.call_soon(self._obey, start)
 

@@ -157,10 +157,7 @@ def test_getenv(folder, getenv, expected):
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        ("universe = docker", "the docker universe is not supported"),
         ("universe = vanila", "did you mean vanilla?"),
-        ("container_image = x.sif", "do not run in containers"),
-        ('+SingularityImage = "x.sif"', "do not run in containers"),
         ("checkpoint_destination = s3://b", "checkpoints"),
         ("checkpoint_exit_code = 256", "from 0 to 255"),
         ("transfer_checkpoint_files = a", "add checkpoint_exit_code"),

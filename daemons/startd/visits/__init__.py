@@ -1,0 +1,1 @@
+"""Letting a running job's owner look inside it."""

@@ -1,0 +1,1 @@
+"""Running a job in a container, through Docker or Apptainer."""
