@@ -3,7 +3,7 @@
 import asyncio
 import errno
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -76,6 +76,7 @@ class FileService:
         self._dispatcher = dispatcher
         self._kept = KeptFiles(settings.spool / "kept", kept_apart=owners.kept_apart)
         self._keeping: set[str] = set()
+        self._jobs_by_owner: Counter[str] = Counter()
         # Each user has their own turns, which they could otherwise keep from the others for ever.
         self._uploads = _turns(settings.max_concurrent_uploads)
         self._downloads = _turns(settings.max_concurrent_downloads)
@@ -83,6 +84,7 @@ class FileService:
         self._delivering: set[JobId] = set()
 
     async def take_stock(self, queue: Queue) -> None:
+        self._jobs_by_owner = queue.sizes
         self._keeping = await off_loop(self._kept.take_stock, {str(job.id) for job in queue})
 
     def notice(self, job: Job) -> None:
@@ -96,8 +98,12 @@ class FileService:
         attempt = Attempt(
             queue=request.queue, cluster=request.cluster, proc=request.proc, number=request.number
         )
+        is_lone = self._jobs_by_owner[self._job(attempt, call.caller).cluster.owner] == 1
         async with self._inputs(attempt, call.caller, request) as packer:
             while batch := await on_files(packer.files, packer.next_batch):
+                for piece in batch.pieces if is_lone else ():
+                    if piece.header.HasField("version"):
+                        piece.header.version.is_for_a_lone_job = True
                 await call.write(batch)
 
     async def deliver_output(self, call: Call[OutputBatch, Delivered]) -> Delivered:

@@ -24,7 +24,7 @@ log = structlog.get_logger()
 
 # What an entry counts as at least, so that their number is bounded too.
 _LEAST_BYTES = 256 << 10
-_MOST_PASSED_OVER = 1000
+_MOST_REMEMBERED = 1000
 
 # Given the version that is kept, or "", it returns None if that is current. Otherwise it writes the
 # file, and returns its version, or "" if it has none.
@@ -52,6 +52,12 @@ class _Entry(NamedTuple):
     size: int
 
 
+class _Turn(asyncio.Event):
+    """One job's turn at a source. It is set when it is over."""
+
+    has_failed = False
+
+
 class InputCache:
     def __init__(self, folder: str, most_bytes: Callable[[], int]) -> None:
         self.most_bytes = most_bytes
@@ -61,18 +67,26 @@ class InputCache:
         self._names = count()
         # The one that was used longest ago is first.
         self._entries: dict[Key, _Entry] = {}
-        self._turns: dict[Key, asyncio.Event] = {}
+        self._turns: dict[Key, _Turn] = {}
         # Their last download left nothing to share, so nobody waits for the next.
         self._passed_over: dict[Key, None] = {}
+        self._wanted_before: dict[Key, None] = {}
 
-    async def obtain(self, key: Key, target: Target, download: Download) -> None:
-        """Write the target, from the cache if `download` finds that to be current."""
+    async def obtain(
+        self, key: Key, target: Target, download: Download, *, is_lone: bool = False
+    ) -> None:
+        """Write the target, from the cache if `download` finds that to be current.
+
+        Keeping costs a copy. If the job `is_lone`, that waits until the file is wanted again.
+        """
         with ExitStack() as opened:
             async with self._turn(key):
                 # Once it is open, it may be dropped without harm.
                 known, descriptor = await self._open(key, opened)
                 if (version := await download(known)) is not None:
-                    await self._keep(key, version, target)
+                    if known or not is_lone or key in self._wanted_before:
+                        await self._keep(key, version, target)
+                    _remember(self._wanted_before, key)
                     return
             self._passed_over.pop(key, None)
             try:
@@ -92,14 +106,15 @@ class InputCache:
 
     @asynccontextmanager
     async def _turn(self, key: Key) -> AsyncIterator[None]:
-        while key in self._turns and key not in self._passed_over:
-            await self._turns[key].wait()
-        turn = asyncio.Event()
-        self._turns.setdefault(key, turn)
+        while (other := self._turns.get(key)) and key not in self._passed_over:
+            await other.wait()
+            if other.has_failed:
+                break  # Or each would sit through the retries of all before it.
+        self._turns.setdefault(key, turn := _Turn())
         try:
             yield
         except TransferError:
-            self._pass_over(key)
+            turn.has_failed = True
             raise
         finally:
             if self._turns.get(key) is turn:
@@ -127,7 +142,7 @@ class InputCache:
             log.warning("an input was not cached", reason=str(error))
             entry = None
         if entry is None:
-            self._pass_over(key)
+            _remember(self._passed_over, key)
             return
         self._passed_over.pop(key, None)
         rival, self._entries[key] = self._entries.get(key), entry
@@ -173,10 +188,11 @@ class InputCache:
         with suppress(OSError):
             await off_loop(os.unlink, entry.path)
 
-    def _pass_over(self, key: Key) -> None:
-        self._passed_over[key] = None
-        if len(self._passed_over) > _MOST_PASSED_OVER:
-            del self._passed_over[next(iter(self._passed_over))]
+
+def _remember(keys: dict[Key, None], key: Key) -> None:
+    keys[key] = None
+    if len(keys) > _MOST_REMEMBERED:
+        del keys[next(iter(keys))]
 
 
 def _cost(entry: _Entry) -> int:

@@ -45,7 +45,8 @@ async def fetch_inputs(
             continue
         key = Key(schedd, sandbox.plan.job.string("User"), header.version.identity)
         target = Target(sandbox.files, path, header.mode & 0o777)
-        await cache.obtain(key, target, partial(download, path, header))
+        is_lone = header.version.is_for_a_lone_job
+        await cache.obtain(key, target, partial(download, path, header), is_lone=is_lone)
 
 
 def _text(version: FileVersion) -> str:

@@ -818,21 +818,25 @@ class FileVersion(_message.Message):
     IDENTITY_FIELD_NUMBER: _builtins.int
     STAMP_FIELD_NUMBER: _builtins.int
     SIZE_FIELD_NUMBER: _builtins.int
+    IS_FOR_A_LONE_JOB_FIELD_NUMBER: _builtins.int
     identity: _builtins.str
     """The same for as long as it is the same file, by whatever path a job names it."""
     stamp: _builtins.str
     """Changes whenever the file does."""
     size: _builtins.int
+    is_for_a_lone_job: _builtins.bool
+    """The job is its owner's only one in the queue, so keeping the file may well be in vain."""
     def __init__(
         self,
         *,
         identity: _builtins.str = ...,
         stamp: _builtins.str = ...,
         size: _builtins.int = ...,
+        is_for_a_lone_job: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["identity", b"identity", "size", b"size", "stamp", b"stamp"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["identity", b"identity", "is_for_a_lone_job", b"is_for_a_lone_job", "size", b"size", "stamp", b"stamp"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

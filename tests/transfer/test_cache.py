@@ -27,7 +27,7 @@ class Machine:
         self.network.set()
         self._numbers = count()
 
-    async def get(self, source, version="1", user="ada", schedd="one"):
+    async def get(self, source, version="1", user="ada", schedd="one", **options):
         path, data = self.folder / str(next(self._numbers)), f"{source}{version}".encode().ljust(MB)
 
         async def download(known):
@@ -41,7 +41,7 @@ class Machine:
             return version
 
         target = Target(UserFiles(), str(path), 0o444)
-        await self.cache.obtain(Key(schedd, user, source), target, download)
+        await self.cache.obtain(Key(schedd, user, source), target, download, **options)
         assert path.read_bytes() == data
         return path
 
@@ -120,12 +120,30 @@ async def test_another_job_takes_over_from_one_that_is_removed(machine):
     assert machine.downloads == ["a", "a"]
 
 
-@pytest.mark.parametrize("source", ["unversioned", "broken"])
-async def test_nobody_waits_again_for_what_left_nothing_to_share(machine, source):
-    await asyncio.gather(machine.get(source, ""), return_exceptions=True)
+async def test_nobody_waits_again_for_what_left_nothing_to_share(machine):
+    await machine.get("a", "")
     machine.network.clear()
-    jobs = asyncio.gather(*(machine.get(source, "") for _ in range(3)), return_exceptions=True)
+    jobs = asyncio.gather(*(machine.get("a", "") for _ in range(3)))
     await asyncio.sleep(0)
     assert len(machine.downloads) == 4
     machine.network.set()
     await jobs
+
+
+async def test_those_who_waited_for_a_failure_then_try_side_by_side(machine):
+    machine.network.clear()
+    first, *others = (asyncio.create_task(machine.get("broken")) for _ in range(3))
+    await asyncio.sleep(0)
+    machine.network.set()
+    machine.network.clear()
+    await asyncio.wait([first])
+    assert len(machine.downloads) == 3
+    machine.network.set()
+    await asyncio.gather(first, *others, return_exceptions=True)
+
+
+async def test_a_lone_jobs_file_is_kept_only_once_it_is_wanted_again(machine):
+    await machine.get("a", is_lone=True)
+    assert machine.kept() == 0
+    await asyncio.gather(*(machine.get("a", is_lone=True) for _ in range(3)))
+    assert (len(machine.downloads), machine.kept()) == (2, 1)
