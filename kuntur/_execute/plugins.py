@@ -39,6 +39,8 @@ class PluginCall:
         self._plugin = plugin
         self._who = f"the plugin {os.path.basename(plugin)}"
         self._moves = moves
+        # It can read them all, in the job's ad.
+        self._urls = sandbox.plan.urls
         self._folder = sandbox.path
         self._files = sandbox.files
         stem = f"{sandbox.path}/.plugin-{os.urandom(4).hex()}"
@@ -105,8 +107,7 @@ class PluginCall:
         return ""
 
     def _safe(self, complaint: str) -> str:
-        known = (move.url for move in self._moves)
-        return without_secrets(complaint, known).strip()[:_LONGEST_COMPLAINT]
+        return without_secrets(complaint, self._urls).strip()[:_LONGEST_COMPLAINT]
 
     def _clear(self) -> None:
         for path in (self._infile, self._outfile, self._said):

@@ -18,7 +18,9 @@ _IN_TEXT = re.compile(rf"{_SCHEME}://\S+")
 _AUTHORITY_END = re.compile(r"[/?#]|\Z")
 _PATH_END = re.compile(r"[?#]|\Z")
 _HOST = re.compile(r"(?:\[[^\]]*\]|[^:]*)(?::[0-9]*)?")
-# A shorter value in a query, such as the 1 of dl=1, would be found in any text.
+# As in docker://debian@sha256:..., where what comes first is no user.
+_DIGEST = re.compile("@sha256:[0-9a-f]{64}")
+# A shorter name or value, such as the 1 of dl=1, would be found in any text.
 _SHORTEST_SECRET = 6
 
 
@@ -42,6 +44,8 @@ def parts_of(url: str) -> Parts:
     authority = _before(_AUTHORITY_END, rest)
     is_whole = _HOST.fullmatch(authority.rpartition("@")[2])
     login = (authority if is_whole else rest).rpartition("@")[0]
+    if _DIGEST.match(rest, len(login)):
+        login = ""
     rest = rest[len(login) :].removeprefix("@")
     host = _before(_AUTHORITY_END, rest)
     path = _before(_PATH_END, rest[len(host) :])
@@ -101,8 +105,9 @@ def _secrets(url: str) -> set[str]:
     _, login, _, _, tail = parts_of(url)
     pairs = re.split("[&;#]", tail[1:])
     values = (pair.partition("=")[2] for pair in pairs)
-    found = {part for part in (tail[1:], *pairs, *values) if len(part) >= _SHORTEST_SECRET}
-    found |= {login, *login.split(":", 1), b64encode(unquote_to_bytes(os.fsencode(login))).decode()}
+    user, _, password = login.partition(":")
+    found = {part for part in (user, tail[1:], *pairs, *values) if len(part) >= _SHORTEST_SECRET}
+    found |= {login, password, b64encode(unquote_to_bytes(os.fsencode(login))).decode()}
     spellings = ((each, unquote(each), quote(os.fsencode(each), safe="")) for each in found if each)
     return {spelling for each in spellings for spelling in each}
 

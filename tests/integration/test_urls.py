@@ -10,6 +10,7 @@ import pytest
 
 from kuntur._execute.inputs import LARGE_BYTES
 from tests.integration.pools import running_pool, wait_for, write_script
+from tests.integration.startds import joined, slots
 from tests.urls.plugin import write_plugin
 from tests.urls.server import serving
 
@@ -193,6 +194,23 @@ def test_removing_a_job_ends_its_transfer(pool, server, tmp_path, key):
     assert movers(pool)
     pool.run("rm", cluster)
     wait_for(lambda: not movers(pool) and not pool.queued(cluster), seconds=30)
+
+
+@pytest.mark.real
+def test_an_admin_can_bound_transfers_or_turn_urls_off(pool, server, tmp_path):
+    server.faults["/slow"].append("stall")
+    hasty = {"MAX_FILE_TRANSFER_PLUGIN_LIFETIME": 1, "START": "TARGET.Hasty =?= true"}
+    description = f"""
+        shell = true
+        transfer_input_files = {server.url}/slow
+        requirements = Mailbox == "startd/hasty"
+        +Hasty = true
+        queue
+    """
+    with joined(pool, "hasty", **hasty):
+        assert hold_of(pool, pool.submit(tmp_path, description))[:2] == (13, errno.ETIME)
+    with joined(pool, "closed", ENABLE_URL_TRANSFERS=False, START=False):
+        assert slots(pool, "closed")[0].evaluate("HasFileTransferPluginMethods") == ""
 
 
 def test_a_cached_url_is_never_stale_nor_changed_by_a_job(pool, server, tmp_path):

@@ -11,6 +11,7 @@ from kuntur._job import urls
         ("HTTP://[::1]:80/a@b", "http://[::1]:80/a@b", "a@b"),
         ("box://data.csv?k=v", "box://data.csv", "data.csv"),
         ("file:///a/%ff", "file:///a/%ff", "\udcff"),
+        (*[f"docker://debian@sha256:{'a' * 64}/x"] * 2, "x"),
         ("http://host", "http://host", ""),
         ("http://host/a/", "http://host/a/", ""),
         ("http://host/%2E%2e", "http://host/%2E%2e", ""),
