@@ -4,12 +4,13 @@ from collections.abc import Callable
 from functools import lru_cache
 
 from kuntur._errors import KunturError
+from kuntur._job import sweeps
 from kuntur._job.urls import public
 from kuntur._job.words import file_list, remaps
 from kuntur._rpc.identity import Identity, Role
 from kuntur.classad._ad import Ad
 
-_WITHHELD = ("environment", "env")
+_WITHHELD = ("environment", "env", *map(str.lower, sweeps.PRIVATE))
 # Others see these without the secrets of their URLs.
 _WITH_URLS: dict[str, Callable[[str], str]] = {
     "TransferInput": lambda text: ",".join(map(public, file_list(text))),
