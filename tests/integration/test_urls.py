@@ -203,7 +203,7 @@ def test_an_admin_can_bound_transfers_or_turn_urls_off(pool, server, tmp_path):
     description = f"""
         shell = true
         transfer_input_files = {server.url}/slow
-        requirements = Mailbox == "startd/hasty"
+        requirements = regexp("@hasty", Name)
         +Hasty = true
         queue
     """
