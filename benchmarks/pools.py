@@ -21,7 +21,8 @@ from kuntur._pool.locks import running_pid
 SLOTS = 8
 
 _PEER = Path(__file__).parent / "peer"
-_MACHINE = f"NUM_CPUS = {SLOTS}\nMEMORY = {SLOTS * 1024}\n"
+# Trials of container runtimes would fall inside what is timed.
+_MACHINE = f"NUM_CPUS = {SLOTS}\nMEMORY = {SLOTS * 1024}\nDOCKER =\nSINGULARITY =\n"
 _PATIENCE_SECONDS = 120
 _FINAL_JOBS = 50
 

@@ -31,8 +31,8 @@ request_cpus = 1000
 """
 _COPIES = """
 WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?)
-INSERT INTO history (cluster, proc, owner, ad)
-SELECT cluster, n, owner, replace(ad, '"ProcId":"0"', '"ProcId":"' || n || '"')
+INSERT INTO history (cluster, proc, owner, story, ad)
+SELECT cluster, n, owner, story, replace(ad, '"ProcId":"0"', '"ProcId":"' || n || '"')
 FROM numbers, (SELECT * FROM history WHERE position = 1)
 """
 

@@ -18,6 +18,7 @@ leftovers() { pgrep -au "$1"; find /sys/fs/cgroup -name 'kuntur*'; }
 for path in "$PWD" "$python" "$(realpath "$python")"; do
     while path=$(dirname "$path") && [[ $path != / ]]; do chmod o+x "$path"; done
 done
+rm -f /usr/bin/docker # A startd would try it, which is slow here.
 units=$PWD/config/systemd
 ln -sf "$(dirname "$python")/kuntur" /usr/local/bin/kuntur
 mkdir -m 777 /srv/work && cd /srv/work || exit

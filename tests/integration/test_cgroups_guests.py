@@ -21,7 +21,8 @@ def test_v2():
 
 
 def test_v2_in_a_scope_that_systemd_delegates():
-    check("systemd", f"{ESSENTIALS} or innocent", DELEGATED)
+    """Only what delegation could change: the rest is the same kernel code as in `test_v2`."""
+    check("systemd", "their_leaf or over_its_request or Swap or innocent or test_down", DELEGATED)
 
 
 def test_v1_alone_and_with_swap():
