@@ -1,12 +1,15 @@
 """Jobs as a listing gives them: only the attributes that were asked for, and that may be seen."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress, groupby
+from itertools import filterfalse, groupby
+from typing import Any
 
 from kuntur._job.states import JOB_COUNT, JobStatus
 from kuntur._rpc.ads import project
 from kuntur._rpc.tables import has_references
 from kuntur.classad._ad import Ad
+from kuntur.classad._expr import stored_expression
+from kuntur.classad._plain import is_plain
 from kuntur.classad._rows import Header, Row, as_row, header_of
 from kuntur.daemons.schedd.privacy import PRIVATE, View
 from kuntur.daemons.schedd.queue import Cluster, Job
@@ -25,14 +28,23 @@ class Listing:
 
     def rows(self, ads: Sequence[Ad]) -> list[Row]:
         """What `project` gives of the view of each ad, but worked out an attribute at a time."""
-        if (columns := self._columns(ads, self._wanted)) is None:
-            return list(map(self._row, ads))
-        headers: dict[tuple[bool, ...], Header] = {}
+        if not self._wanted:
+            return [as_row(self._view(ad)) for ad in ads]
+        columns, formulas = _with_what_they_read(ads, self._wanted)
+        if not PRIVATE.isdisjoint(columns):
+            ads = list(map(self._view, ads))
+            columns, formulas = _with_what_they_read(ads, self._wanted)
+        places = {key: place for place, key in enumerate(columns)}
+        kinds: dict[tuple[object, ...], tuple[Header, list[int]]] = {}
         rows = []
-        for cells in zip(*columns, strict=True):
-            if (present := tuple(map(bool, cells))) not in headers:
-                headers[present] = header_of(tuple(compress(self._names, present)))
-            rows.append(Row(headers[present], tuple(filter(None, cells))))
+        for ad, *cells in zip(ads, *columns.values(), strict=True):
+            # Ads that have the same formulas, and lack the same attributes, list the same names.
+            kind = (*map(bool, cells), *map(formulas.get, cells if formulas else ()))
+            if kind not in kinds:
+                names = tuple(project(ad, self._names))
+                kinds[kind] = header_of(names), [places[name.lower()] for name in names]
+            header, listed = kinds[kind]
+            rows.append(Row(header, tuple(map(cells.__getitem__, listed))))
         return rows
 
     def of_jobs(self, jobs: Iterable[Job], waits: Waits) -> list[Row]:
@@ -71,9 +83,22 @@ class Listing:
         columns = [[ad.find(key) for ad in ads] for key in keys]
         return None if any(has_references(filter(None, each)) for each in columns) else columns
 
-    def _row(self, ad: Ad) -> Row:
-        ad = self._view(ad)
-        return as_row(Ad(project(ad, self._names)) if self._names else ad)
+
+def _with_what_they_read(
+    ads: Sequence[Ad], keys: Iterable[str]
+) -> tuple[dict[str, list[Any]], dict[str, str]]:
+    """The columns of the keys and of all that their formulas may read, and those formulas."""
+    columns: dict[str, list[Any]] = {}
+    formulas: dict[str, str] = {}
+    pending = list(keys)
+    while pending:
+        if (key := pending.pop()) not in columns:
+            columns[key] = [ad.find(key) for ad in ads]
+            for text in filterfalse(is_plain, filter(None, set(columns[key]))):
+                if has_references([text]):
+                    formulas[text], reads = text, stored_expression(text).reads
+                    pending += (*(name for _, name in reads.references), *reads.selected)
+    return columns, formulas
 
 
 def census(clusters: Iterable[Cluster]) -> Iterator[Row]:
