@@ -6,6 +6,8 @@ import shlex
 import pytest
 
 import kuntur as api
+from kuntur._client.connection import Connection
+from kuntur.v1.schedd_pb2 import NewClusterReply
 from tests.cli.running import kuntur
 from tests.integration.pools import running_pool, wait_for
 from tests.integration.shared import shared_pool
@@ -125,6 +127,20 @@ def test_itemdata_is_kept(user, pool, monkeypatch):
     assert (row["QueueVars.job"], row["note"]) == ("-1", "'=A1\n\x1b[2J")
 
 
+def test_a_schedd_that_would_show_the_rows_to_everyone_is_not_sent_them(user, monkeypatch):
+    call = Connection.call
+
+    def as_of_old(connection, invoke):
+        if isinstance(reply := call(connection, invoke), NewClusterReply):
+            reply.ClearField("hides_rows")
+        return reply
+
+    monkeypatch.setattr(Connection, "call", as_of_old)
+    cluster = user.submit("shell = true\nqueue key in (hunter2)")
+    [job] = user.pool.finished(cluster)
+    assert "hunter2" not in repr(job.texts())
+
+
 @pytest.mark.parametrize(
     ("line", "said"),
     [
@@ -176,5 +192,8 @@ def test_another_user_sees_the_outcomes_and_cannot_rerun():
             assert ada.run(pool, "report", cluster).stdout.count("hunter2") == 2
             said = eve.run(pool, "report", cluster).stdout
             assert "exited with code 2" in said and "rerun" not in said
+            assert "hunter2" not in said + eve.run(pool, "history", "-long", cluster).stdout
+            guess = eve.run(pool, "history", "-constraint", 'QueueVars.key == "hunter2"', "-long")
+            assert guess.stdout.strip() == ""
             refused = eve.run(pool, "rerun", cluster, "--failed", check=False)
             assert f"belongs to {ada.name}" in refused.stderr
