@@ -16,6 +16,7 @@ from kuntur._submit import keys, urls
 from kuntur._submit.description import Description
 from kuntur._submit.job import Context, Job
 from kuntur._submit.jobs import build
+from kuntur._submit.program import image_key
 from kuntur._text import printable
 from kuntur._transfer.plan import Plan
 from kuntur.classad._ad import Ad
@@ -81,6 +82,8 @@ def _jobs(description: Description, context: Context) -> Iterator[Job]:
 
 
 def _check_keys(job: Job) -> None:
+    if key := job.derive(image_key):
+        raise job.refusal(key, "tasks run in no container", "use `kuntur run`")
     for key in sorted(keys.names_in_use(job.written).keys() - _OF_TASKS - _OF_WORKERS):
         if key in _REFUSED and job.text(key):
             raise job.refusal(key, "a task succeeds only by exiting with code 0", _USE_JOBS)

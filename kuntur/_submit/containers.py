@@ -35,8 +35,11 @@ def sent_image(job: Job) -> str:
         return ""
     if is_url(found.name):
         return found.name
-    is_sent = job.boolean("transfer_container", not found.name.startswith("/cvmfs/"))
-    return absolute(job.derive(working_folder), found.name) if is_sent else ""
+    if not job.boolean("transfer_container", not found.name.startswith("/cvmfs/")):
+        return ""
+    # It must land under its last name.
+    is_bare = "/" not in found.name or not job.boolean("preserve_relative_paths", False)
+    return found.name if is_bare else absolute(job.derive(working_folder), found.name)
 
 
 def attributes(job: Job) -> Attributes:
@@ -61,6 +64,9 @@ def clauses(job: Job) -> list[str]:
 
 def _on_machine(job: Job, found: Image) -> str:
     if sent := job.derive(sent_image):
+        if "," in sent:
+            remedy = "write it as %2C" if is_url(sent) else "rename the file or its folder"
+            raise job.refusal("container_image", "no input's name can have a comma", remedy)
         return file_name(sent) if is_url(sent) else sent.rpartition("/")[2]
     if is_url(found.name):
         return found.name

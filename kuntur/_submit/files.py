@@ -5,6 +5,7 @@ import os
 from kuntur._errors import KunturError
 from kuntur._job.urls import file_name, has_secret, is_url, public
 from kuntur._job.words import remaps, written_files
+from kuntur._submit.containers import sent_image
 from kuntur._submit.disk import Disk, absolute
 from kuntur._submit.job import Attributes, Job
 from kuntur._submit.program import executable, transfer_mode, working_folder
@@ -163,6 +164,9 @@ def inputs(job: Job) -> Attributes:
     wanted = [("input", stdin)] if stdin != _NOWHERE else []
     wanted += [("transfer_input_files", name) for name in listed]
     wanted += [("transfer_plugins", name) for name in job.derive(own_plugins).values()]
+    if (image := job.derive(sent_image)) and image not in listed:
+        wanted.append(("container_image", image))
+        listed.append(image)
 
     kilobytes = program.kilobytes if program.transferred else 0
     sandbox = _Sandbox(disk)

@@ -6,15 +6,16 @@ from collections.abc import Iterable
 from kuntur._errors import KunturError
 from kuntur._job import urls
 from kuntur._job.words import remaps, transfer_plugins, written_files
+from kuntur._submit.containers import sent_image
 from kuntur._submit.job import Attributes, Job
 from kuntur._submit.program import Universe, transfer_mode, universe
 from kuntur._text import excerpt
 from kuntur.classad._values import literal
 
-_INPUT_KEYS = ("executable", "input", "transfer_input_files")
+_INPUT_KEYS = ("executable", "input", "transfer_input_files", "container_image")
 # Every user may read what these become.
 _PUBLIC_KEYS = ("executable", "input", "output", "error")
-KEYS = (*_PUBLIC_KEYS, "transfer_input_files", "transfer_output_remaps", "output_destination")
+KEYS = (*_INPUT_KEYS, "output", "error", "transfer_output_remaps", "output_destination")
 _COUNTER = re.compile(r"\$\((?:cluster|clusterid|process|procid|jobid)\)", re.IGNORECASE)
 _LONGEST_URL = 16 << 10
 
@@ -78,6 +79,8 @@ def _urls_in(job: Job, key: str) -> Iterable[str]:
     names: Iterable[str] = [job.unquoted(key)]
     if key == "transfer_input_files":
         names = written_files(job.text(key))
+    elif key == "container_image":
+        names = [job.derive(sent_image)]
     elif key == "transfer_output_remaps":
         names = job.read(key, lambda _: remaps(job.unquoted(key))).values()
     return filter(urls.is_url, names)

@@ -46,7 +46,7 @@ def images(folder):
     call("apptainer", "build", folder / "test.sif", root)
     yield {
         "docker": f"docker_image = {name}",
-        "apptainer": f"container_image = {folder}/test.sif\ntransfer_container = false",
+        "apptainer": f"container_image = {folder}/test.sif",
         "either": f"container_image = docker://{name}",
         "folder": f"container_image = {root}",
     }

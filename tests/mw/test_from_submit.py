@@ -88,6 +88,7 @@ def test_a_file_saved_untidily_gives_the_same_tasks(read):
         ("transfer_output_files = data/", "cannot be a task's output"),
         ("success_exit_code = 3", "only by exiting with code 0"),
         ("input = https://host/x", "cannot be at URLs"),
+        ("docker_image = debian:12", "tasks run in no container"),
         ("universe = local", "tasks run on workers"),
     ],
 )

@@ -31,12 +31,34 @@ def test_a_job_asks_for_a_machine_that_runs_its_kind_of_image(folder, lines, kin
 
 
 @pytest.mark.parametrize(
+    ("lines", "inputs"),
+    [
+        ("container_image = images/a.sif", "images/a.sif"),
+        ("container_image = images/a.sif\ntransfer_input_files = x", "x,images/a.sif"),
+        ("container_image = images/a.sif\ntransfer_input_files = images/a.sif", "images/a.sif"),
+        ("container_image = images/a.sif\npreserve_relative_paths = true", "{}/images/a.sif"),
+        ("container_image = https://h/a.sif?key=secret", "https://h/a.sif?key=secret"),
+    ],
+)
+def test_an_image_file_is_one_more_input(folder, lines, inputs):
+    folder.write({"images/a.sif": bytes(3 << 20), "x": ""})
+    job = folder.ad(lines)
+    assert image_of(job) == (Kind.SIF, "a.sif")
+    assert job.string("TransferInput") == inputs.format(folder.path)
+    assert ('"https"' in job.text("Requirements")) == ("https" in lines)
+    assert job.integer("TransferInputSizeMB") == (0 if "https" in lines else 3)
+
+
+@pytest.mark.parametrize(
     ("lines", "cause"),
     [
         ("docker_image = --privileged", "is not the name of an image"),
         ("docker_image = a -v /:/host", "is not the name of an image"),
         ("container_image = docker://-v", "is not the name of an image"),
         ("container_image = docker://ada:hunter2@h/a", "'...@h/a' is not the name"),
+        ("container_image = nothing.sif", "nothing.sif does not exist"),
+        ("container_image = a,b.sif", "can have a comma"),
+        ("container_image = https://h/", "does not end in a file's name"),
         ("container_image = debian:12", "write docker://debian:12"),
         ("container_image = /opt/root\ntransfer_container = true", "is not sent"),
         ("container_image = a.sif\ndocker_image = a", "cannot be used with"),
