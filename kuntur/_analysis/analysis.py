@@ -57,7 +57,7 @@ class Analysis:
             obstacle = self._refusal(clauses[len(own) :], suited)
         else:
             obstacle = self._conflict(_fewest(own, among), among)
-        return obstacle._replace(may_pass=bool(hopeful))
+        return obstacle._replace(may_pass=obstacle.may_pass or bool(hopeful))
 
     def _conflict(self, clauses: list[Clause], among: Some) -> Obstacle:
         *others, last = clauses
@@ -78,7 +78,7 @@ class Analysis:
         if found.requests:
             source = self.sources.of_first(found.requests)
         topic = " && ".join(clause.expr.text for clause in clauses)
-        return Obstacle(why, remedy, False, topic, source)
+        return Obstacle(why, remedy, found.may_pass, topic, source)
 
     def _refusal(self, clauses: list[Clause], suited: Some) -> Obstacle:
         clause = max(clauses, key=lambda each: len(each.failed & suited))

@@ -10,6 +10,7 @@ from kuntur._client.collector import CollectorClient
 from kuntur._client.ids import ID_ATTRIBUTES
 from kuntur._client.schedd import ScheddClient
 from kuntur._job import ladder, submit_lines
+from kuntur._job.containers import RUNTIMES
 from kuntur._job.resources import STANDARD
 from kuntur.classad._ad import Ad
 from kuntur.classad._matching import reach
@@ -28,6 +29,7 @@ _OF_JOBS = (
 _OF_SLOTS = (
     *("Name", "Requirements", "MachineResources", "CronAttributes", "State"),
     *("Draining", "Resting", "OnlyUser", *_RESOURCES),
+    *(runtime.fault_attribute for runtime in RUNTIMES),
 )
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from kuntur._analysis.machines import ONLY_USER, Clause, Machines, Some
 from kuntur._analysis.words import listed, short, value_text
-from kuntur._text import nearest
+from kuntur._job.containers import RUNTIMES, UNTRIED
+from kuntur._text import nearest, printable
 from kuntur.classad import _tree as tree
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import Expr, stored_expression
@@ -33,12 +34,15 @@ class Miss(NamedTuple):
     requests: Sequence[str] = ()
     # The name of the slot that comes nearest, if one stands out.
     nearest: str = ""
+    # Whether some machine is about to pass.
+    may_pass: bool = False
 
 
 def miss(machines: Machines, job: Ad, clause: Clause, some: Some) -> Miss:
     """`some` is not empty."""
     case = _Case(machines, job, clause, some)
-    return case.of_only_user() or case.of_units() or case.of_comparison() or case.of_anything()
+    special = case.of_only_user() or case.of_container() or case.of_units()
+    return special or case.of_comparison() or case.of_anything()
 
 
 class _Case:
@@ -57,6 +61,26 @@ class _Case:
             f"the job's Owner is {value_text(owner)}",
             "join a machine of your own, or ask the admin for one that root has joined",
         )
+
+    def of_container(self) -> Miss | None:
+        _, name = tree.reference(self._clause.expr.node) or ("", "")
+        if not (runtimes := [each for each in RUNTIMES if name in each.kinds]):
+            return None
+        need = f"needs {' or '.join(runtime.name for runtime in runtimes)} ({name})"
+        faults = {
+            fault: f"{runtime.name} on {slot.string('Name')}"
+            for runtime in runtimes
+            for fault, slot in self._values(runtime.fault_attribute)
+        }
+        if UNTRIED in faults:
+            found = f"{faults[UNTRIED]} is still being tried"
+            return Miss(need, found, "wait a few seconds", may_pass=True)
+        for fault, which in faults.items():
+            found = f"{which} does not work: {short(printable(str(fault)), 300)}"
+            return Miss(need, found, "ask the admin to mend that")
+        if all(name not in slot for slot in self._machines.slots):
+            return Miss(need, "no machine has it", "ask the admin to install it")
+        return None
 
     def of_units(self) -> Miss | None:
         """A test of each GPU, or each unit of another resource."""

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from kuntur._job import ladder
-from kuntur._job.submit_lines import lines_of
+from kuntur._job.containers import Kind
+from kuntur._job.submit_lines import ONLY_ADD_CLAUSES, lines_of
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import Expr, stored_expression
 
@@ -18,8 +19,9 @@ _KEY_FOR = {
     "hasjobtransferplugins": "transfer_plugins",
     "hasselfcheckpointtransfers": "checkpoint_exit_code",
     "cudamaxsupportedversion": "cuda_version",
+    **{kind.lower(): "container_image" for kind in Kind},
+    Kind.DOCKER_ONLY.lower(): "docker_image",
 }
-_ONLY_ADD_CLAUSES = ("should_transfer_files", "checkpoint_exit_code")
 
 
 class Source(NamedTuple):
@@ -72,7 +74,7 @@ class Sources:
         if name == "requestmemory" and (raiser := ladder.raised_by(self._job)):
             return Source(raiser.key, raiser.place, raiser.is_stale)
         for line in reversed(self._lines):
-            if line.attribute == name and line.key not in _ONLY_ADD_CLAUSES:
+            if line.attribute == name and line.key not in ONLY_ADD_CLAUSES:
                 return Source(line.key, "" if line.is_stale else line.place, line.is_stale)
         return None
 

@@ -2,7 +2,17 @@
 
 from collections.abc import Callable, Iterator
 
-from kuntur._doctor import backfill, cgroups, clocks, config, daemons, disk, keys, memory
+from kuntur._doctor import (
+    backfill,
+    cgroups,
+    clocks,
+    config,
+    containers,
+    daemons,
+    disk,
+    keys,
+    memory,
+)
 from kuntur._doctor.findings import Finding, described, problem
 from kuntur._doctor.patient import Patient
 from kuntur._errors import KunturError
@@ -17,10 +27,11 @@ CHECKS: dict[str, list[Check]] = {
     "clocks": [clocks.synchronised, clocks.set_back, clocks.skew, clocks.against_manager],
     "daemons": [daemons.doors, daemons.calls, daemons.standing, daemons.logout],
     "disk": [disk.folders],
+    "containers": [containers.runtimes],
     "backfill": [backfill.client],
 }
 # Nothing to someone who only uses a pool.
-_OF_HOSTS = ("cgroups", "memory", "disk", "backfill")
+_OF_HOSTS = ("cgroups", "memory", "disk", "containers", "backfill")
 
 
 def examine(patient: Patient) -> Iterator[tuple[str, Finding]]:

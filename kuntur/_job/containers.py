@@ -25,6 +25,30 @@ class Kind(StrEnum):
     FOLDER = "HasSandboxImage"
 
 
+class Runtime(NamedTuple):
+    name: str
+    # As in HTCondor's attributes and knobs.
+    prefix: str
+    kinds: tuple[Kind, ...]
+
+    @property
+    def version_attribute(self) -> str:
+        return f"{self.prefix}Version"
+
+    @property
+    def fault_attribute(self) -> str:
+        return f"{self.prefix}OfflineReason"
+
+
+DOCKER = Runtime("Docker", "Docker", (Kind.DOCKER_ONLY, Kind.DOCKER_URL))
+APPTAINER = Runtime(
+    "Apptainer", "Singularity", (Kind.APPTAINER_URL, Kind.DOCKER_URL, Kind.SIF, Kind.FOLDER)
+)
+RUNTIMES = DOCKER, APPTAINER
+# The fault of a runtime that a startd has only just found.
+UNTRIED = "its first trial is not over"
+
+
 class Image(NamedTuple):
     kind: Kind
     # A path, which is relative if the image is in the sandbox, or else a URL.

@@ -19,14 +19,16 @@ LADDER_KEYS = {
     "retry_request_memory_increase": "NextRequestMemory",
     "retry_request_memory_max": "MaxRequestMemory",
 }
+ONLY_ADD_CLAUSES = (
+    *("should_transfer_files", "checkpoint_exit_code", "container_image", "docker_image"),
+)
 # The keys whose attribute is not named as they are, less an underscore or a plus.
 IRREGULAR_KEYS = {
     "gpus_minimum_capability": "GPUsMinCapability",
     "gpus_maximum_capability": "GPUsMaxCapability",
     "gpus_minimum_memory": "GPUsMinMemory",
     "gpus_minimum_runtime": "GPUsMinRuntime",
-    "should_transfer_files": "Requirements",
-    "checkpoint_exit_code": "Requirements",
+    **dict.fromkeys(ONLY_ADD_CLAUSES, "Requirements"),
     **LADDER_KEYS,
 }
 _LONGEST_PLACE = 200

@@ -24,11 +24,14 @@ _REMAP_SEPARATOR = re.compile(r"(?<!\\);")
 _REMAP_EQUALS = re.compile(r"(?<!\\)=")
 _REMAP_ESCAPE = re.compile(r"\\([;=])")
 
+COMMAND_ATTRIBUTES = ("JobDescription", "Cmd", "DockerImage", "ContainerImage", "Arguments", "Args")
+
 
 def command_line(job: Ad) -> str:
     """What a listing shows of what the job runs."""
     arguments = job.string("Arguments") or job.string("Args")
-    return job.string("JobDescription") or f"{posixpath.basename(job.string('Cmd'))} {arguments}"
+    program = job.string("Cmd") or job.string("DockerImage") or job.string("ContainerImage")
+    return job.string("JobDescription") or f"{posixpath.basename(program)} {arguments}"
 
 
 def job_arguments(ad: Ad) -> list[str]:

@@ -11,7 +11,7 @@ from kuntur._job.ending import ending_of
 from kuntur._job.states import JobStatus
 from kuntur._job.submitters import submitter_of
 from kuntur._job.waiting import Wait
-from kuntur._job.words import command_line
+from kuntur._job.words import COMMAND_ATTRIBUTES, command_line
 from kuntur._web.paging import Json
 from kuntur._web.queue import key_of
 from kuntur.classad._ad import Ad
@@ -23,8 +23,9 @@ ROW_ATTRIBUTES = (
     *ID_ATTRIBUTES,
     *OUTCOME,
     *WAIT_ATTRIBUTES,
-    *("Owner", "JobBatchName", "JobDescription", "Cmd", "Arguments", "Args"),
-    *("HoldReason", "RemoveReason", "RemoteHost", "EnteredCurrentStatus", dags.NODE, dags.TOTAL),
+    *COMMAND_ATTRIBUTES,
+    *("Owner", "JobBatchName", "HoldReason", "RemoveReason", "RemoteHost", "EnteredCurrentStatus"),
+    *(dags.NODE, dags.TOTAL),
 )
 ATTRIBUTES = (
     *ROW_ATTRIBUTES,

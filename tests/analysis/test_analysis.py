@@ -4,6 +4,7 @@ import pytest
 
 from kuntur._analysis.analysis import Analysis
 from kuntur._analysis.machines import Machines, TooCostly
+from kuntur._job.containers import UNTRIED
 from kuntur.classad._ad import Ad
 from kuntur.classad._limits import Meter
 from kuntur.classad._matching import symmetric_match
@@ -12,6 +13,11 @@ from tests.analysis.ads import job, slot
 
 def obstacle(slots, waiting):
     return Analysis(Machines(slots), waiting).obstacle
+
+
+def test_a_runtime_that_is_being_tried_is_waited_for():
+    assert obstacle([slot(DockerOfflineReason=UNTRIED)], job("TARGET.HasDocker")).may_pass
+    assert not obstacle([slot(DockerOfflineReason=UNTRIED)], job("TARGET.HasSIF")).may_pass
 
 
 def test_a_machine_that_is_only_busy_is_no_obstacle():
@@ -44,6 +50,18 @@ def test_a_machine_that_is_only_busy_is_no_obstacle():
             job("TARGET.GPUs >= RequestGPUs", RequestGPUs=1),
             "it asks for 1 GPU; no machine has any",
             "leave the request out",
+        ),
+        (
+            [slot()],
+            job("TARGET.HasDockerURL"),
+            "it needs Docker or Apptainer (HasDockerURL); no machine has it",
+            "install it",
+        ),
+        (
+            [slot(), slot(Name="slot1@a", SingularityOfflineReason="no namespaces")],
+            job("TARGET.HasSIF"),
+            "it needs Apptainer (HasSIF); Apptainer on slot1@a does not work: no namespaces",
+            "mend that",
         ),
         (
             [slot(HasMatlab=True)],

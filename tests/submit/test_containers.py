@@ -1,8 +1,11 @@
 import pytest
 
+from kuntur._analysis.sources import Sources
 from kuntur._errors import KunturError
 from kuntur._job.containers import Kind, image_of
+from kuntur._job.words import command_line
 from kuntur.classad._ad import Ad
+from kuntur.classad._expr import stored_expression
 
 
 @pytest.mark.parametrize(
@@ -74,6 +77,13 @@ def test_what_could_not_run_is_refused(folder, lines, cause):
     refusal = folder.refusal(f"executable = /bin/echo\n{lines}\nqueue")
     assert cause in refusal
     assert refusal.startswith("job.sub:")
+
+
+def test_a_job_that_runs_the_images_own_command_is_listed_by_its_image(folder):
+    [job] = folder.ads("docker_image = team/tool:1.2\narguments = -v\nqueue")
+    assert command_line(job) == "tool:1.2 -v"
+    clause = stored_expression("TARGET.HasDocker")
+    assert str(Sources(job).of_clause(clause)) == "job.sub:1 (docker_image)"
 
 
 def test_a_name_that_is_put_in_the_ad_by_hand_is_checked_too():

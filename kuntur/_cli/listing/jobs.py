@@ -12,7 +12,7 @@ from kuntur._cli.listing.table import (
 )
 from kuntur._cli.listing.views import ID_COLUMN, job_id
 from kuntur._job.states import JobStatus
-from kuntur._job.words import command_line
+from kuntur._job.words import COMMAND_ATTRIBUTES, command_line
 from kuntur.classad._ad import Ad
 
 _LETTERS = {
@@ -38,7 +38,7 @@ def _hold_code(job: Ad) -> str:
 _OWNER = text_column("OWNER", "Owner", 14)
 _SUBMITTED = date_column("SUBMITTED", "QDate")
 _STATE = Column[Ad]("ST", lambda job: _LETTERS.get(job.integer("JobStatus"), "?"), "JobStatus")
-_COMMAND = Column("CMD", command_line, "JobDescription Cmd Arguments Args", elastic=True)
+_COMMAND = Column("CMD", command_line, " ".join(COMMAND_ATTRIBUTES), elastic=True)
 
 
 def _latest_run(now: float) -> Column[Ad]:
