@@ -11,7 +11,7 @@ from typing import NamedTuple
 from kuntur._cgroups.limits import Limits
 from kuntur._errors import TransferError
 from kuntur._execute.launcher import Launcher
-from kuntur._execute.process import Process
+from kuntur._execute.process import SHORTAGES, Process
 from kuntur._launcher.messages import Excess, Failed, Start
 from kuntur._rpc.problems import Unreachable
 
@@ -19,7 +19,6 @@ from kuntur._rpc.problems import Unreachable
 _LEAST_MEMORY = 128 << 20
 # One that is stuck in the kernel must not hold up its startd's exit.
 _KILL_SECONDS = 5
-_SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 
 
 class Interrupted(Unreachable):
@@ -75,7 +74,7 @@ class Errands:
             ids=list(ids),
             **self._terms._asdict(),
         )
-        process = Process(self._launcher, start, lambda: None, lambda _use: None)
+        process = Process(self._launcher, start)
         self._running.add(process)
         try:
             yield process
@@ -91,7 +90,7 @@ class Errands:
             raise Interrupted(self._stopped_for or "its launcher died")
         if isinstance(end, Failed):
             cause = f"{who} could not start: {os.strerror(end.errno)}"
-            if end.step in ("limits", "cgroup") or end.errno in _SHORTAGES:
+            if end.step in ("limits", "cgroup") or end.errno in SHORTAGES:
                 raise Interrupted(cause)
             raise TransferError(cause, end.errno)
         if end.lapsed:

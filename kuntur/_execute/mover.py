@@ -12,7 +12,7 @@ from typing import Any
 
 from kuntur._errors import TransferError
 from kuntur._execute.errands import Errands
-from kuntur._execute.process import Process
+from kuntur._execute.process import Process, path_to
 from kuntur._processes import ending
 from kuntur._transfer.others import python_environment
 from kuntur._urls.messages import Move, Moved, Setup
@@ -67,7 +67,7 @@ async def mover_for(errands: Errands, setup: Setup) -> AsyncIterator[Mover]:
         protocol = asyncio.StreamReaderProtocol(answers)
         reading, _ = await loop.connect_read_pipe(lambda: protocol, our_input)
         stack.callback(reading.close)
-        streams = _path_to(its_input), _path_to(its_output), os.devnull
+        streams = path_to(its_input.fileno()), path_to(its_output.fileno()), os.devnull
         running = errands.run(_COMMAND, python_environment(), streams)
         mover = Mover(errands, await stack.enter_async_context(running), orders, answers)
         mover.send(setup)
@@ -77,8 +77,3 @@ async def mover_for(errands: Errands, setup: Setup) -> AsyncIterator[Mover]:
 def _pipe(stack: AsyncExitStack) -> tuple[FileIO, FileIO]:
     read, write = os.pipe()
     return stack.enter_context(FileIO(read)), stack.enter_context(FileIO(write, "w"))
-
-
-def _path_to(end: FileIO) -> str:
-    """The launcher takes only paths. It is of our own user, and so may open this one."""
-    return f"/proc/{os.getpid()}/fd/{end.fileno()}"

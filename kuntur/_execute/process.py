@@ -1,12 +1,16 @@
 """A job's process tree, from the launcher's starting it until all of it is gone."""
 
 import asyncio
+import errno
 import os
 from collections.abc import Callable
 
 from kuntur._execute.launcher import Launcher
 from kuntur._launcher.messages import Exited, Failed, Measured, Running, Start, Use
 from kuntur._processes import with_descendants
+
+# Of errors in starting a process, those that are the machine's and not the program's.
+SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 
 
 def path_to(descriptor: int) -> str:

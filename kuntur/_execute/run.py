@@ -1,7 +1,6 @@
 """One attempt at a job, from an empty sandbox to its result."""
 
 import asyncio
-import errno
 import os
 import signal
 import time
@@ -21,7 +20,7 @@ from kuntur._execute.enclosure import Enclosure, End
 from kuntur._execute.environment import account_in_container, account_of, environment_for
 from kuntur._execute.inputs import fetch_inputs
 from kuntur._execute.inside import Inside, Premises
-from kuntur._execute.process import Process
+from kuntur._execute.process import SHORTAGES, Process
 from kuntur._execute.returns import Courier, Returns
 from kuntur._execute.sandbox import Sandbox
 from kuntur._execute.site import Site, remove_sandbox
@@ -341,7 +340,7 @@ class Run:
                 ended.interruption = f"{slot} could not put its limits in force"
             elif end.step == "cgroup":
                 ended.interruption = f"{slot} could not give it a cgroup: {os.strerror(end.errno)}"
-            elif end.errno in (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE):
+            elif end.errno in SHORTAGES:
                 ended.interruption = f"{slot} could not start it: {os.strerror(end.errno)}"
             else:
                 ended.hold.CopyFrom(
