@@ -10,7 +10,7 @@ import structlog
 from kuntur._config.knobs import MasterSettings
 from kuntur._config.settings import check_all
 from kuntur._daemon.life import Daemon, run_daemon
-from kuntur._daemon.waiting import any_is_set
+from kuntur._daemon.waiting import any_is_set, until_first
 from kuntur._files import replace_file
 from kuntur._processes import adopt_orphans, children, kill_until_gone
 from kuntur.daemons.master.child import PROMPT_SECONDS, Child
@@ -74,13 +74,8 @@ def _reap(daemons: list[Child]) -> None:
 
 
 async def _stop(daemon: Child, master: Daemon[MasterSettings]) -> None:
-    graceful = asyncio.create_task(
-        daemon.stop(signal.SIGTERM, master.settings.shutdown_graceful_timeout)
-    )
-    hurried = asyncio.create_task(master.hurrying.wait())
-    await asyncio.wait([graceful, hurried], return_when=asyncio.FIRST_COMPLETED)
-    graceful.cancel()
-    hurried.cancel()
+    graceful = daemon.stop(signal.SIGTERM, master.settings.shutdown_graceful_timeout)
+    await until_first(graceful, master.hurrying.wait())
     await daemon.stop_now()
 
 

@@ -14,15 +14,14 @@ import structlog
 
 from kuntur._config.knobs import MasterSettings
 from kuntur._daemon.backoff import Backoff
-from kuntur._daemon.life import FOR_GOOD, Daemon
+from kuntur._daemon.life import FOR_GOOD, MALLOC_TUNING, Daemon
 from kuntur._daemon.waiting import is_set_within
 from kuntur._pool.door import door_path
+from kuntur._processes import ending
 from kuntur._text import printable
 
 log = structlog.get_logger()
 
-# Without these, glibc maps and unmaps every chunk of a transfer, at a third of the speed.
-_MALLOC = {"MALLOC_TRIM_THRESHOLD_": "16777216", "MALLOC_MMAP_THRESHOLD_": "4194304"}
 _CHECKS_PER_TIMEOUT = 5
 _READ_BYTES = 1 << 16
 PROMPT_SECONDS = 3.0
@@ -74,7 +73,11 @@ class Child:
                 self._wanted_now.clear()
                 await self._wanted_now.wait()
             started = time.monotonic()
-            self._start()
+            try:
+                self._start()
+            except OSError as error:
+                # A shortage that may pass must not end the other daemons, and their jobs.
+                self._last_exit = f"its process could not be made: {error}"
             await self._watch_health()
             if self.off or self.held or self._signalled:
                 log.info("daemon stopped", daemon=self.name, how=self._last_exit)
@@ -137,6 +140,7 @@ class Child:
         assert self.process and self.process.stdin and self.process.stderr
         self.process.returncode = code = os.waitstatus_to_exitcode(status)
         self._read_stderr(self.process.stderr.fileno())
+        self._hear(b"\n")  # It may have died in the middle of a line.
         asyncio.get_running_loop().remove_reader(self.process.stderr)
         self.process.stderr.close()
         self.process.stdin.close()
@@ -144,25 +148,25 @@ class Child:
         for_good = code == FOR_GOOD and not self._signalled
         if for_good:
             self.off, self._last_exit = True, "it shut itself down for good"
-        elif code < 0:
-            self._last_exit = f"killed by signal {-code}"
+        elif code > 0 and self._last_words:
+            self._last_exit = self._last_words
         else:
-            self._last_exit = (code and self._last_words) or f"exited with status {code}"
+            self._last_exit = f"it {ending(code)}"
         self._exited.set()
         self._on_exit(for_good)
 
     def _start(self) -> None:
         self._last_words = ""
         self._signalled = False
-        self.start_time = int(time.time())
-        # A new event, since others may be about to wait for the last process's exit.
-        self._exited = asyncio.Event()
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"kuntur.daemons.{self.name}", "--tied"],
-            env=_MALLOC | dict(os.environ),
+            env=MALLOC_TUNING | dict(os.environ),
             stdin=subprocess.PIPE,
             stderr=subprocess.PIPE,
         )
+        self.start_time = int(time.time())
+        # A new event, since others may be about to wait for the last process's exit.
+        self._exited = asyncio.Event()
         assert self.process.stderr
         stderr = self.process.stderr.fileno()
         os.set_blocking(stderr, False)
@@ -173,11 +177,14 @@ class Child:
         with suppress(BlockingIOError):
             if not (data := os.read(stderr, _READ_BYTES)):
                 asyncio.get_running_loop().remove_reader(stderr)
-            *lines, rest = (self._unfinished + data).split(b"\n")
-            self._unfinished = rest[-_READ_BYTES:]
-            for line in filter(None, lines):
-                self._last_words = printable(os.fsdecode(line))
-                log.warning("daemon wrote to stderr", daemon=self.name, line=self._last_words)
+            self._hear(data)
+
+    def _hear(self, data: bytes) -> None:
+        *lines, rest = (self._unfinished + data).split(b"\n")
+        self._unfinished = rest[-_READ_BYTES:]
+        for line in filter(None, lines):
+            self._last_words = printable(os.fsdecode(line))
+            log.warning("daemon wrote to stderr", daemon=self.name, line=self._last_words)
 
     async def _watch_health(self) -> None:
         """Return when the daemon has exited, killing it first if it stops answering."""

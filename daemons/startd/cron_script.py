@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import cast
 
 from kuntur._config.families import CronJob
+from kuntur._daemon.life import MALLOC_TUNING
 from kuntur._daemon.waiting import is_set_within, off_loop
 from kuntur._processes import ending, give_mark, is_alive, kill_until_gone, mark_of
 from kuntur._rpc import user_environment
@@ -20,7 +21,6 @@ from kuntur.daemons.startd.cron_output import Fault, Output
 _GATE = ("/bin/sh", "-c", 'read -r _ && exec "$@" </dev/null', "sh")
 # All scripts have the same mark. This tells whose a process is once it has left the session.
 _RUN_VARIABLE = "KUNTUR_CRON_RUN"
-_MALLOC_TUNING = ("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_")  # the master's, for daemons
 _SECONDS_TO_DIE = 5
 
 
@@ -119,7 +119,7 @@ def _time_limit(job: CronJob) -> float:
 
 
 def _environment(job: CronJob, token: str) -> dict[str, str]:
-    ours = {name: value for name, value in user_environment().items() if name not in _MALLOC_TUNING}
+    ours = {name: value for name, value in user_environment().items() if name not in MALLOC_TUNING}
     return ours | job.env | {_RUN_VARIABLE: token}
 
 

@@ -31,6 +31,9 @@ log = structlog.get_logger()
 
 # A daemon that exits with this is not restarted.
 FOR_GOOD = 99
+# The master gives these to each daemon. Otherwise glibc maps and unmaps every chunk of a transfer,
+# at a third of the speed.
+MALLOC_TUNING = {"MALLOC_TRIM_THRESHOLD_": "16777216", "MALLOC_MMAP_THRESHOLD_": "4194304"}
 
 _SHUTDOWN_CHECK_SECONDS = 1.0
 _LOG_NAMES = {"schedd": "SchedLog", "startd": "StartLog"}
