@@ -1,6 +1,7 @@
 """The daemons that are attached to the collector, each by its one stream."""
 
 import asyncio
+import os
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -93,6 +94,10 @@ class Switchboard:
                 stream.depart(Departure("lifetime", f"its lifetime of {lifetime:g} s ran out"))
             stream.leave()
 
+    def negotiators(self) -> list[str]:
+        """Their mailboxes."""
+        return [mailbox for mailbox in self.mailboxes if mailbox.startswith("negotiator/")]
+
     def lane(self, key: AdKey) -> str:
         """One submitter's thousands of shapes must not hold up the news of anyone else's."""
         if key.type == "demand" and (ad := self.listing.get(key)):
@@ -110,13 +115,13 @@ class Attached(Conversation[Report, Notice]):
         super().__init__(attachment.mailbox)
         check_greeting(attachment.greeting)
         self._rights = Rights(caller, attachment)
-        self._startd = self.peer.removeprefix("startd/") if self.peer.startswith("startd/") else ""
+        kind, _, name = self.peer.partition("/")
+        self._startd = name if kind == "startd" else ""
         self.feed = Feed(board.listing.get)
         self.incarnation = attachment.incarnation
         self.capabilities = frozenset(attachment.greeting.capabilities)
         self.heard_at = board.clock.now()
         self.has_departed = False
-        kind, _, name = self.peer.partition("/")
         self.readings = [Reading(daemon=kind, name=name, version=attachment.greeting.version[:100])]
         self._board = board
         self._watch = list(attachment.watch)
@@ -191,12 +196,15 @@ class Attached(Conversation[Report, Notice]):
         self._granted = 0.0
         self.wake()
 
-    async def ask(self, instruction: Instruction) -> Answer | None:
-        """None if the stream ends first."""
+    async def ask(self, instruction: Instruction, seconds: float) -> Answer | None:
+        """None if the stream or the time ends first. The instruction is given its id here."""
+        instruction.id = os.urandom(8).hex()
         question = self._questions[instruction.id] = asyncio.Future[Answer | None]()
         self._deliver(Mail(recipient=self.peer, sender="collector", instruction=instruction))
         try:
-            return await question
+            return await asyncio.wait_for(question, seconds)
+        except TimeoutError:
+            return None
         finally:
             del self._questions[instruction.id]
 

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Set
 from copy import copy
 from hashlib import blake2b
 
 from kuntur._errors import KunturError
 from kuntur._pool.keys import TOKENS
-from kuntur._rpc.identity import Identity, Role, Service
+from kuntur._rpc.identity import ADMINS_ROLES, USERS_ROLES, Identity, Role, Service
 from kuntur._rpc.problems import Denied
 from kuntur._rpc.tokens import Signer
 from kuntur._text import excerpt
@@ -29,15 +29,13 @@ _MOST_GRANTS, _MOST_PER_USER = 200_000, 10_000
 _NODE = re.compile(r"[a-z0-9][a-z0-9_.-]{0,199}")
 _USER = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 _NODES = (Grant.EXECUTE, Grant.SUBMIT)
-_USERS_ROLES = {Role.READ, Role.SUBMIT}
-_ADMINS_ROLES = {*_USERS_ROLES, Role.ADMIN}
 _READS = {Role.READ}
-_TOKENS = {
+_TOKENS: dict[int, dict[str, Mapping[Service, Set[Role]]]] = {
     # Its jobs can read its reader's token, so that shows them no queue.
     Grant.EXECUTE: {"startd": TOKENS["startd"], "reader": {Service.COLLECTOR: _READS}},
     Grant.SUBMIT: {"schedd": TOKENS["schedd"], "reader": dict.fromkeys(Service, _READS)},
-    Grant.USER: {"user": dict.fromkeys(Service, _USERS_ROLES)},
-    Grant.ADMIN: {"user": dict.fromkeys(Service, _ADMINS_ROLES)},
+    Grant.USER: {"user": dict.fromkeys(Service, USERS_ROLES)},
+    Grant.ADMIN: {"user": dict.fromkeys(Service, ADMINS_ROLES)},
 }
 
 
@@ -55,8 +53,9 @@ class Roll:
         return sorted(grant.id for grant in self._grants.values() if grant.revoked)
 
     def submit_nodes(self, now: float) -> list[str]:
-        standing = (g for g in self._grants.values() if g.expires > now and not g.revoked)
-        return [g.name for g in standing if g.kind == Grant.SUBMIT and not g.is_invitation]
+        return [
+            g.name for g in self._standing(now) if g.kind == Grant.SUBMIT and not g.is_invitation
+        ]
 
     def of(self, caller: Identity) -> Grant:
         if (grant := self._grants.get(caller.grant)) is None or grant.revoked:
@@ -150,12 +149,14 @@ class Roll:
             grant.revoked = grant.revoked or int(now)
         return revoked
 
+    def _standing(self, now: float) -> Iterator[Grant]:
+        return (g for g in self._grants.values() if g.expires > now and not g.revoked)
+
     def _free_name(self, wanted: str, suffix: str, kind: int, taken: set[str], now: float) -> str:
         if not _NODE.fullmatch(name := (wanted + suffix).lower()):
             remedy = "give --name with up to 200 letters, digits and the marks _ . -"
             raise KunturError(f"a node cannot be named {excerpt(name)}", remedy=remedy)
-        standing = (g for g in self._grants.values() if not g.revoked and g.expires > now)
-        if name in taken or any((g.name, g.kind) == (name, kind) for g in standing):
+        if name in taken or any((g.name, g.kind) == (name, kind) for g in self._standing(now)):
             remedy = "give another with --name"
             if name not in taken:
                 remedy += f", or if this is that machine, have `kuntur token revoke {name}` run"

@@ -1,7 +1,6 @@
 """Carrying a schedd's search for one of its jobs to the logs of other daemons."""
 
 import asyncio
-import os
 from itertools import islice
 
 from kuntur._daemon.log_errands import CAPABILITY
@@ -20,9 +19,8 @@ async def search_logs(board: Switchboard, search: LogSearch, caller: Identity) -
     caller.check_may_be(search.job.partition("#")[0])
     if search.ByteSize() > _LARGEST_SEARCH:
         raise KunturError(f"a search of logs may have {_LARGEST_SEARCH >> 10} kB at most")
-    negotiators = [mailbox for mailbox in board.mailboxes if mailbox.startswith("negotiator/")]
     startds = [f"startd/{name}" for name in dict.fromkeys(search.startds[-MOST_MATCHES:])]
-    mailboxes = [*(negotiators or ["negotiator"]), *startds]
+    mailboxes = [*(board.negotiators() or ["negotiator"]), *startds]
     answers = await asyncio.gather(*(_ask(board, mailbox, search) for mailbox in mailboxes))
     found = Findings()
     for mailbox, answer in zip(mailboxes, answers, strict=True):
@@ -40,9 +38,5 @@ async def _ask(board: Switchboard, mailbox: str, search: LogSearch) -> Findings:
         return Findings(gaps=["it is not in the pool now"])
     if CAPABILITY not in daemon.capabilities:
         return Findings(gaps=["it is too old to search its log"])
-    instruction = Instruction(id=os.urandom(8).hex(), search_log=search)
-    try:
-        answer = await asyncio.wait_for(daemon.ask(instruction), _ANSWER_SECONDS)
-    except TimeoutError:
-        answer = None
+    answer = await daemon.ask(Instruction(search_log=search), _ANSWER_SECONDS)
     return answer.findings if answer else Findings(gaps=["it did not answer"])

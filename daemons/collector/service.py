@@ -1,7 +1,6 @@
 """The collector's RPCs."""
 
 import asyncio
-import os
 from collections.abc import Callable, Iterator
 from itertools import islice
 
@@ -213,21 +212,16 @@ class CollectorService:
         else:
             who, see = f"the startd {excerpt(instruction.startd)}", _SEE_STATUS
             daemon = self._startd(instruction.startd)
-        instruction.id, instruction.by = os.urandom(8).hex(), call.caller.name
+        instruction.by = call.caller.name
         log.info("instruction", to=daemon.peer, what=what, by=instruction.by)
-        try:
-            answer = await asyncio.wait_for(daemon.ask(instruction), _ANSWER_SECONDS)
-        except TimeoutError:
-            answer = None
-        if answer is None:
+        if (answer := await daemon.ask(instruction, _ANSWER_SECONDS)) is None:
             raise KunturError(f"{who} has not answered, and may or may not act", remedy=see)
         return answer
 
     def _negotiator(self) -> Attached:
-        for mailbox, stream in self._board.mailboxes.items():
-            if mailbox.startswith("negotiator/"):
-                return stream
-        raise Unreachable("the pool's negotiator is not running")
+        if not (mailboxes := self._board.negotiators()):
+            raise Unreachable("the pool's negotiator is not running")
+        return self._board.mailboxes[mailboxes[0]]
 
     def _startd(self, name: str) -> Attached:
         mailbox = f"startd/{name}"

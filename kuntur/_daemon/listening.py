@@ -12,14 +12,13 @@ from kuntur._errors import KunturError
 from kuntur._files import replace_file
 from kuntur._pool.keys import local_key
 from kuntur._rpc.hosts import Hosts, shared_hosts
-from kuntur._rpc.identity import Identity, Role, Service
+from kuntur._rpc.identity import ADMINS_ROLES, USERS_ROLES, Identity, Service
 from kuntur._rpc.server import Server
 from kuntur._rpc.tokens import Signer
 
 log = structlog.get_logger()
 
 _LOCAL_TOKEN_SECONDS = 600
-_USERS_ROLES = frozenset({Role.READ, Role.SUBMIT})
 
 
 class Addresses(NamedTuple):
@@ -41,7 +40,7 @@ async def open_service(daemon: Daemon[Settings], server: Server, address: str, n
     ca = (daemon.pool.keys / "ca.pem").read_text()
 
     def admit(user: str, is_admin: bool) -> dict[str, str]:
-        identity = Identity(user, _USERS_ROLES | {Role.ADMIN} if is_admin else _USERS_ROLES)
+        identity = Identity(user, ADMINS_ROLES if is_admin else USERS_ROLES)
         token = signer.token(identity, service, time.time() + _LOCAL_TOKEN_SECONDS)
         return {"name": name, "address": address, "ca": ca, "token": token}
 

@@ -28,6 +28,10 @@ class Role(StrEnum):
     JOIN = "join"
 
 
+USERS_ROLES = frozenset({Role.READ, Role.SUBMIT})
+ADMINS_ROLES = USERS_ROLES | {Role.ADMIN}
+
+
 class Identity(NamedTuple):
     name: str
     roles: frozenset[Role]

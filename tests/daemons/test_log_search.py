@@ -18,6 +18,7 @@ from kuntur.daemons.collector import searches
 from kuntur.daemons.negotiator import negotiator
 from kuntur.daemons.negotiator.proposals import Proposal
 from kuntur.v1.collector_pb2 import Answer, Findings, Instruction, LogLine, LogSearch, Mail
+from tests.daemons.collector.test_collector import Board, Peer
 
 JOB = "east#1.1#5"
 SEARCH = LogSearch(job=JOB, matches=["n#1"], startds=["node"], since=100)
@@ -99,18 +100,12 @@ async def test_a_crowd_of_searches_is_turned_away(tmp_path):
 async def test_the_collector_names_each_daemon_and_any_that_it_cannot_ask(monkeypatch):
     monkeypatch.setattr(searches, "_ANSWER_SECONDS", 0.01)
 
-    async def talks(_instruction):
+    async def talks(_instruction, _seconds):
         return Answer(findings=Findings(lines=[LogLine(daemon="schedd", text="x" * 5000)] * 999))
 
-    def attached(ask, capability=CAPABILITY):
-        return SimpleNamespace(ask=ask, capabilities={capability})
-
-    mailboxes = {
-        "startd/talker": attached(talks),
-        "startd/old": attached(None, "ad-tables"),
-        "startd/frozen": attached(lambda _: asyncio.Event().wait()),
-    }
-    board, east = SimpleNamespace(mailboxes=mailboxes), Identity("east", {Role.DAEMON}, "grant")
+    board, east = Board(), Identity("east", {Role.DAEMON}, "grant")
+    talker, _, frozen = (Peer(board, f"startd/{n}").stream for n in ("talker", "old", "frozen"))
+    talker.ask, talker.capabilities, frozen.capabilities = talks, {CAPABILITY}, {CAPABILITY}
     search = LogSearch(job=JOB, startds=["talker", "old", "frozen", "gone", "talker"])
     found = await searches.search_logs(board, search, east)
     assert [(line.daemon, len(line.text)) for line in found.lines] == [
