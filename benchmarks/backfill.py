@@ -20,10 +20,11 @@ from statistics import median
 
 import psutil
 
-from benchmarks import backfill_job
+from benchmarks import backfill_job, command, report
 from benchmarks.backfill_workload import Arrival, Job, Usage, bursts, cores_used, start_delays
-from benchmarks.event_log import BenchmarkError, EventLog
-from benchmarks.pools import Pool, kuntur, running
+from benchmarks.errors import BenchmarkError
+from benchmarks.event_log import EventLog
+from benchmarks.pools import Pool, kuntur, running, wait_until
 from tests.boinc.project import Project, running_project
 
 CORES = len(os.sched_getaffinity(0))
@@ -37,7 +38,6 @@ MODES = {
 
 _OWNER = "nobody"
 _SAMPLE_SECONDS = 0.25
-_PATIENCE_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,12 @@ class Jobs:
     def await_all(self) -> list[Job]:
         """Raises if any job has been evicted or has failed."""
         log = EventLog(self._folder / "jobs.log")
-        for _ in _polls("the jobs did not end"):
+
+        def have_ended() -> bool:
             log.read()
-            if len(log.succeeded) == len(self._submitted):
-                break
+            return len(log.succeeded) == len(self._submitted)
+
+        wait_until(have_ended, "the jobs did not end")
         return [
             Job(at, [json.loads(path.read_text()) for path in self._folder.glob(f"{job}-*.json")])
             for job, at in enumerate(self._submitted)
@@ -97,10 +99,12 @@ class Tasks:
 
     def await_steady_state(self) -> None:
         """Until each core has a task that has checkpointed."""
-        for _ in _polls("backfill did not fill the machine"):
+
+        def is_steady() -> bool:
             computing = self._project.computing()
-            if sum(self._project.runs(name)[-1].checkpoint > 0 for name in computing) == CORES:
-                return
+            return sum(self._project.runs(name)[-1].checkpoint > 0 for name in computing) == CORES
+
+        wait_until(is_steady, "backfill did not fill the machine")
 
     def sample(self) -> tuple[float, float]:
         runs = (run for name in self._names for run in self._project.runs(name))
@@ -110,14 +114,6 @@ class Tasks:
         """A task that has no process will start again from its checkpoint."""
         latest = (run for name in self._names for run in self._project.runs(name)[-1:])
         return sum(run.progress if psutil.pid_exists(run.pid) else run.checkpoint for run in latest)
-
-
-def _polls(failure: str) -> Iterator[None]:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while time.monotonic() < deadline:
-        yield
-        time.sleep(_SAMPLE_SECONDS)
-    raise BenchmarkError(failure)
 
 
 @contextmanager
@@ -135,8 +131,8 @@ def _pool_and_project(policy: str | None) -> Iterator[tuple[Pool, Project]]:
             f"BOINC_Arguments = --attach_project {project.url} {project.key}\n"
         )
         # The environment overrides the size that `running` gives every pool.
-        command = ["env", f"_CONDOR_NUM_CPUS={CORES}", *kuntur().command]
-        with running(replace(kuntur(), command=command, tuning=knobs if policy else "")) as pool:
+        words = ["env", f"_CONDOR_NUM_CPUS={CORES}", *kuntur().command]
+        with running(replace(kuntur(), command=words, tuning=knobs if policy else "")) as pool:
             if pool.output("condor_status", "-af", "Cpus") != str(CORES):
                 raise BenchmarkError(f"the pool is not one slot of {CORES} cores")
             yield pool, project
@@ -162,9 +158,8 @@ def measure(arrivals: Sequence[Arrival], seconds: float, jobs: Jobs, tasks: Task
 def table(outcomes: dict[str, Outcome]) -> str:
     """Shares are of all core-seconds. A start is timed from when condor_submit is launched."""
     columns = [_figures(outcome, outcomes["none"]) for outcome in outcomes.values()]
-    rows = [["", *outcomes], ["---"] * (1 + len(outcomes))]
-    rows += [[figure, *(column[figure] for column in columns)] for figure in columns[0]]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    rows = [[figure, *(column[figure] for column in columns)] for figure in columns[0]]
+    return report.markdown([["", *outcomes], *rows])
 
 
 def _figures(outcome: Outcome, alone: Outcome) -> dict[str, str]:
@@ -214,8 +209,7 @@ def plot(outcomes: dict[str, Outcome], path: Path) -> None:
 
 
 def compare(seconds: float, seed: int, checkpoint_every: float) -> dict[str, Outcome]:
-    if os.geteuid() or not shutil.which("boinc"):
-        raise BenchmarkError("this needs root, and BOINC's client: apt install boinc-client")
+    command.require_boinc()
     if not (arrivals := bursts(CORES, seconds, seed)):
         raise BenchmarkError(f"no burst of jobs fits in {seconds:g} s; give more --seconds")
     step_seconds = median(timeit.repeat(backfill_job.step, number=1, repeat=25))
@@ -236,19 +230,16 @@ def compare(seconds: float, seed: int, checkpoint_every: float) -> dict[str, Out
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=120, help="for each mode")
-    parser.add_argument("--checkpoint", type=float, default=5, help="how often tasks do")
+    parser.add_argument("--seconds", type=command.positive, default=120, help="for each mode")
+    parser.add_argument("--checkpoint", type=command.positive, default=5, help="how often tasks do")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="needs matplotlib")
+    parser.add_argument("--plot", type=command.plot_file, metavar="FILE", help="needs matplotlib")
     options = parser.parse_args()
-    try:
-        outcomes = compare(options.seconds, options.seed, options.checkpoint)
-    except BenchmarkError as error:
-        sys.exit(str(error))
+    outcomes = compare(options.seconds, options.seed, options.checkpoint)
     print(table(outcomes))
     if options.plot:
         plot(outcomes, options.plot)
 
 
 if __name__ == "__main__":
-    main()
+    command.run(main)

@@ -1,5 +1,6 @@
 """What a cgroup costs each job of a real launcher. Run it where cgroups can be made."""
 
+import argparse
 import asyncio
 import os
 import tempfile
@@ -37,6 +38,7 @@ async def milliseconds(parent: Folders) -> float:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     with tempfile.TemporaryDirectory() as folder:
         tree = Tree(survey("."), os.getpid(), Path(folder, "record"), lambda: [os.getpid()])
         try:

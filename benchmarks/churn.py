@@ -18,7 +18,8 @@ from threading import Event
 from typing import NamedTuple
 
 from benchmarks import command, pools, report
-from benchmarks.event_log import BenchmarkError, EventLog
+from benchmarks.errors import BenchmarkError
+from benchmarks.event_log import EventLog
 from benchmarks.nodes import Nodes
 from benchmarks.pools import Pool, System
 
@@ -161,14 +162,15 @@ def figures(plan: Plan, record: Record) -> dict[str, float | None]:
 
 def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.churn", description=__doc__)
-    parser.add_argument("--losses", type=int, default=12, help="default: %(default)s nodes")
+    parser.add_argument(
+        "--losses", type=command.count, default=12, help="default: %(default)s nodes"
+    )
     parser.add_argument("--seed", type=int, default=0, help="default: %(default)s")
     parser.add_argument("--alone", action="store_true", help="leave HTCondor out")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write every figure here")
-    arguments = parser.parse_args()
-    if arguments.losses < 1:
-        parser.error("--losses must be above 0")
-    return arguments
+    parser.add_argument(
+        "--json", type=command.output_file, metavar="FILE", help="also write every figure here"
+    )
+    return parser.parse_args()
 
 
 def _for_churn(system: System) -> System:

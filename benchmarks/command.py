@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 import signal
 import sys
 import sysconfig
@@ -11,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks import pools
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.pools import System
 
 
@@ -28,6 +29,17 @@ def systems(*, alone: bool) -> tuple[list[System], list[str]]:
     return found, notes
 
 
+def require_boinc() -> None:
+    if os.geteuid() or not shutil.which("boinc"):
+        raise BenchmarkError("this needs root, and BOINC's client: apt install boinc-client")
+
+
+def count(text: str) -> int:
+    if not text.strip().isdecimal() or not int(text):
+        raise ArgumentTypeError(f"{text} is not a whole number above 0")
+    return int(text)
+
+
 def positive(text: str) -> float:
     if not 0 < (number := float(text)) < math.inf:
         raise ArgumentTypeError(f"{text} is not a number above 0")
@@ -42,12 +54,21 @@ def output_file(text: str) -> Path:
     return path
 
 
+def plot_file(text: str) -> Path:
+    _require_matplotlib()
+    return output_file(text)
+
+
 def plot_folder(text: str) -> Path:
-    if not find_spec("matplotlib"):
-        raise ArgumentTypeError("plots need matplotlib: pip install matplotlib")
+    _require_matplotlib()
     if not (os.path.isdir(text) and os.access(text, os.W_OK)):
         raise ArgumentTypeError(f"cannot write in {text}; name a folder that you can write")
     return Path(text)
+
+
+def _require_matplotlib() -> None:
+    if not find_spec("matplotlib"):
+        raise ArgumentTypeError("plots need matplotlib: pip install matplotlib")
 
 
 def run(main: Callable[[], None]) -> None:

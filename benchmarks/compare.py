@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks import command, plots, pools, report
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.pools import System
 from benchmarks.results import OURS, Result, comparison_table, digits, reference_table
 from benchmarks.workloads import REFERENCES, WORKLOADS
@@ -113,16 +113,13 @@ def _parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.compare", description=__doc__)
     add = parser.add_argument
     add("--only", nargs="+", choices=names, default=names, metavar="NAME", help=", ".join(names))
-    add("--rounds", type=int, default=3, help="default: %(default)s")
+    add("--rounds", type=command.count, default=3, help="default: %(default)s")
     add("--scale", type=command.positive, default=1, help="multiplies each workload's size")
     add("--alone", action="store_true", help="leave HTCondor out")
     add("--table", type=command.output_file, metavar="FILE", help="also write the tables here")
     add("--json", type=command.output_file, metavar="FILE", help="write every figure here")
     add("--plots", type=command.plot_folder, metavar="FOLDER", help="draw the figures here")
-    arguments = parser.parse_args()
-    if arguments.rounds < 1:
-        parser.error("--rounds must be above 0")
-    return arguments
+    return parser.parse_args()
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import time
 from statistics import median
 
 from benchmarks import command, pools, report
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.pools import Pool
 from benchmarks.results import digits, spread
 
@@ -37,8 +37,8 @@ def seconds_for(pool: Pool, nodes: int, width: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.dags", description=__doc__)
-    for name, default in (("nodes", 10_000), ("rounds", 3)):
-        parser.add_argument(f"--{name}", type=int, default=default, help="default: %(default)s")
+    parser.add_argument("--nodes", type=int, default=10_000, help="default: %(default)s")
+    parser.add_argument("--rounds", type=command.count, default=3, help="default: %(default)s")
     parser.add_argument("--alone", action="store_true", help="leave out HTCondor")
     arguments = parser.parse_args()
     (ours, *peers), notes = command.systems(alone=arguments.alone)

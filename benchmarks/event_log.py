@@ -2,14 +2,12 @@
 
 from pathlib import Path
 
+from benchmarks.errors import BenchmarkError
+
 _EXECUTING = "001"
 _TERMINATED = "005"
 _FAILURES = {"002", "009", "012"}  # executable error, aborted and held
 _INTERRUPTIONS = {"004", "007"}  # evicted and shadow exception
-
-
-class BenchmarkError(Exception):
-    """There is no figure to report."""
 
 
 class EventLog:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from math import sqrt
 from pathlib import Path
 
+from benchmarks import command
 from benchmarks.simulation import Simulation
 from kuntur.v1.collector_pb2 import Instruction
 
@@ -123,7 +124,7 @@ def _sum(group: str, held: Mapping[str, int]) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--plot", type=Path, metavar="FILE", help="needs matplotlib")
+    parser.add_argument("--plot", type=command.plot_file, metavar="FILE", help="needs matplotlib")
     options = parser.parse_args()
     history = run_week(options.seed)
     off = [abs(error) for error in errors(history).values()]

@@ -20,7 +20,7 @@ from pathlib import Path
 
 from benchmarks import command, pools, report
 from benchmarks import negotiation_workload as workload
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.negotiation_workload import SHAPES
 from benchmarks.pools import Pool
 from benchmarks.stand_in import StandIn, standing_in

@@ -14,7 +14,8 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.event_log import BenchmarkError, EventLog
+from benchmarks.errors import BenchmarkError
+from benchmarks.event_log import EventLog
 from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.locks import running_pid
 

@@ -3,15 +3,14 @@
 tests/integration/test_rank_agreement.py puts the same jobs to Kuntur. No case has an exact tie.
 """
 
+import argparse
 import json
 import re
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.event_log import BenchmarkError
-from benchmarks.pools import Pool, htcondor, running
+from benchmarks import command
+from benchmarks.pools import Pool, htcondor, running, wait_until
 
 RECORD = Path(__file__).parents[1] / "tests/data/conformance/rank.json"
 
@@ -77,14 +76,6 @@ _POLICIES = {
 }
 
 
-def _wait(condition: Callable[[], bool], what: str) -> None:
-    deadline = time.monotonic() + 120
-    while not condition():
-        if time.monotonic() > deadline:
-            raise BenchmarkError(f"gave up waiting for {what}")
-        time.sleep(0.2)
-
-
 def _picks(pool: Pool, folder: Path, text: str) -> list[int]:
     """The SlotID that each job starts on."""
     (folder / "job.sub").write_text(f"{_JOB}{text}\n")
@@ -93,21 +84,24 @@ def _picks(pool: Pool, folder: Path, text: str) -> list[int]:
     def hosts() -> list[str]:
         return pool.output("condor_q", cluster, "-af", "RemoteHost").split()
 
-    _wait(lambda: "undefined" not in hosts(), f"the jobs of {text!r}")
+    wait_until(lambda: "undefined" not in hosts(), f"the jobs of {text!r} did not start")
     return [int(host.removeprefix("slot").partition("@")[0]) for host in hosts()]
 
 
 def _play(pool: Pool, submits: list[str]) -> list[dict[str, object]]:
     free = ["Unclaimed"] * len(_SLOTS)
-    _wait(lambda: pool.output("condor_status", "-af", "State").split() == free, "free slots")
+    wait_until(
+        lambda: pool.output("condor_status", "-af", "State").split() == free, "a slot is busy"
+    )
     folder = pool.new_folder()
     steps = [{"text": text, "slots": _picks(pool, folder, text)} for text in submits]
     pool.output("condor_rm", "-all")
-    _wait(lambda: not pool.output("condor_q", "-af", "ProcId"), "an empty queue")
+    wait_until(lambda: not pool.output("condor_q", "-af", "ProcId"), "the queue did not empty")
     return steps
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     system, machine = htcondor(), "\n".join(_MACHINE)
     policies = {}
     for name, (config, cases) in _POLICIES.items():
@@ -128,4 +122,4 @@ def _one_line(step: re.Match[str]) -> str:
 
 
 if __name__ == "__main__":
-    main()
+    command.run(main)

@@ -1,11 +1,14 @@
 """How soon a real pool of 8 cores serves a newcomer, a large job, and the neighbour of a flood."""
 
+import argparse
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
+from benchmarks import command
+from benchmarks.errors import BenchmarkError
 from benchmarks.event_log import EventLog
 from benchmarks.pools import SLOTS, Pool, kuntur, running
 
@@ -53,7 +56,7 @@ class Jobs:
             if len(runs := [run for run in self.runs() if run.user == user]) >= count:
                 return runs
             time.sleep(0.02)
-        raise TimeoutError(f"the jobs of {user} did not run")
+        raise BenchmarkError(f"the jobs of {user} did not run")
 
 
 def cores(runs: list[Run], start: float, end: float) -> float:
@@ -102,6 +105,7 @@ def flood(jobs: Jobs, name: str) -> str:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     floods = [partial(flood, name=name) for name in _FLOODS]
     for measure in (newcomer, large_job, *floods):
         with running(kuntur()) as pool:
@@ -109,4 +113,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    command.run(main)

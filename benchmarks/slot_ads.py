@@ -60,7 +60,7 @@ def _machine(node: int, parent: Texts, child: Texts, chance: random.Random) -> I
         own[name] = total - sum(int(each[name]) for each in children)
     for name in _CHILD_ATTRIBUTES.split():
         own[f"Child{name}"] = f"{{ {','.join(each[name] for each in children)} }}"
-    yield parent | _texts(own)
+    yield parent | texts_of(own)
     yield from children
 
 
@@ -70,7 +70,7 @@ def _hardware(cores: int, memory: int, disk: int, chance: random.Random) -> Text
     booted = _NOW - chance.randrange(10**5, 10**7)
     updated = _NOW - chance.randrange(300)
     idle = chance.randrange(10**5)
-    return _texts(
+    return texts_of(
         {
             "ConsoleIdle": idle,
             "CpuModelNumber": chance.choice([1, 17, 49, 85, 143]),
@@ -111,7 +111,7 @@ def _claim(host: str, number: int, claim_id: str, chance: random.Random) -> Text
     user = f'"user{chance.randrange(40)}@{DOMAIN}"'
     job = f"{chance.randrange(1, 5000)}.{chance.randrange(1000)}"
     ran = chance.randrange(1, 10**5)
-    return _texts(
+    return texts_of(
         {
             "Cpus": cores,
             "CpusUsage": chance.uniform(0, cores),
@@ -140,5 +140,5 @@ def _claim(host: str, number: int, claim_id: str, chance: random.Random) -> Text
     )
 
 
-def _texts(values: dict[str, object]) -> Texts:
+def texts_of(values: dict[str, object]) -> Texts:
     return {name: str(value) for name, value in values.items()}

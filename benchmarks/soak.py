@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import command, gauges, pools, report
-from benchmarks.event_log import BenchmarkError, EventLog
+from benchmarks.errors import BenchmarkError
+from benchmarks.event_log import EventLog
 from benchmarks.gauges import CPU, GAUGES, RATE, SHARES, Readings
 from benchmarks.pools import Pool
 from benchmarks.results import digits

@@ -8,7 +8,7 @@ from itertools import count
 
 import grpc
 
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from kuntur._job.waiting import WAIT_TYPE
 from kuntur._pool.directory import PoolDirectory
 from kuntur._rpc.ads import to_wire
@@ -92,13 +92,16 @@ class StandIn:
             self._news.notify_all()
 
 
+def collector_credentials(pool: PoolDirectory, daemon: str) -> Credentials:
+    token = pool.token_file(daemon, Service.COLLECTOR)
+    return Credentials(Service.COLLECTOR, (pool.keys / "ca.pem").read_bytes(), token)
+
+
 @contextmanager
 def standing_in(pool: PoolDirectory) -> Iterator[StandIn]:
     """Its ads go when the block ends."""
-    service, stand_in = Service.COLLECTOR, StandIn()
-    token = pool.token_file("schedd", service)
-    credentials = Credentials(service, (pool.keys / "ca.pem").read_bytes(), token)
-    with blocking_channel(pool.last_address(service), credentials) as channel:
+    stand_in, credentials = StandIn(), collector_credentials(pool, "schedd")
+    with blocking_channel(pool.last_address(Service.COLLECTOR), credentials) as channel:
         call = CollectorStub(channel).Attach(stand_in._write(), metadata=credentials.metadata)
         reader = threading.Thread(target=stand_in._read, args=[call])
         reader.start()

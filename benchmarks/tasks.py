@@ -13,7 +13,7 @@ from statistics import median
 
 import kuntur
 from benchmarks import command, pools, report
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.results import digits, spread
 
 _WORKER = {"request_cpus": 1, "request_memory": "1GB"}
@@ -97,7 +97,9 @@ def commands_a_second(executor: kuntur.Executor, pool: pools.Pool) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.tasks", description=__doc__)
     for name, default in (("tasks", 5000), ("workers", 2), ("rounds", 3)):
-        parser.add_argument(f"--{name}", type=int, default=default, help="default: %(default)s")
+        parser.add_argument(
+            f"--{name}", type=command.count, default=default, help="default: %(default)s"
+        )
     arguments = parser.parse_args()
     [system], notes = command.systems(alone=True)
     figures: dict[str, tuple[list[float], list[float]]] = {}

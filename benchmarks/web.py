@@ -10,7 +10,7 @@ from playwright.sync_api import Page
 
 from benchmarks import command, pools
 from benchmarks.browser import chromium
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.pools import Pool
 from benchmarks.processes import cpu_seconds, pss
 from benchmarks.report import machine, markdown
@@ -96,7 +96,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.web", description=__doc__)
     sizes = {"slots": 10_000, "jobs": 100_000, "batches": 100, "nodes": 10_000}
     for name, default in (sizes | {"seconds": 60}).items():
-        parser.add_argument(f"--{name}", type=int, default=default, help="default: %(default)s")
+        parser.add_argument(
+            f"--{name}", type=command.count, default=default, help="default: %(default)s"
+        )
     parser.add_argument("--shots", type=Path, metavar="FOLDER", help="save screenshots there")
     arguments = parser.parse_args()
     with pools.running(system := pools.kuntur()) as pool, chromium() as browser:

@@ -29,8 +29,12 @@ _TITLES = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.fleet", description=__doc__)
-    parser.add_argument("--startds", type=_count, default=2000, metavar="N", help="default: 2000")
-    parser.add_argument("--jobs", type=_count, metavar="N", help="default: 10 for each startd")
+    parser.add_argument(
+        "--startds", type=command.count, default=2000, metavar="N", help="default: 2000"
+    )
+    parser.add_argument(
+        "--jobs", type=command.count, metavar="N", help="default: 10 for each startd"
+    )
     parser.add_argument(
         "--seconds", type=command.positive, default=45, help="to hold the jobs for (default: 45)"
     )
@@ -54,12 +58,6 @@ def main() -> None:
     print(f"A process of startds has up to {DIALS_AT_ONCE} dials under way to each daemon.")
     print(f"A cell gives {' / '.join(DAEMONS)}, and for CPU then the {FLEET} itself.")
     print(f"{machine()}. Load average at the start: {load:.1f}.")
-
-
-def _count(text: str) -> int:
-    if not text.strip().isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"{text} is not a whole number above 0")
-    return int(text)
 
 
 def _stage_table(stages: dict[str, Stage]) -> str:

@@ -15,7 +15,7 @@ from typing import Literal
 
 import psutil
 
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.fleet.startd import Startd, Tally, Way
 from benchmarks.slot_ads import DOMAIN, Texts, slot_ads
 from kuntur._daemon.garbage import keep_collecting

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from benchmarks.event_log import BenchmarkError, EventLog
+from benchmarks.errors import BenchmarkError
+from benchmarks.event_log import EventLog
 from benchmarks.fleet.racks import Fleet
 from benchmarks.pools import Pool
 from benchmarks.processes import cpu_seconds, pss

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import grpc
 
-from benchmarks.slot_ads import Texts
+from benchmarks.slot_ads import Texts, texts_of
 from kuntur._errors import KunturError
 from kuntur._job.resources import Resources
 from kuntur._metrics.catalog import CATALOG
@@ -126,7 +126,7 @@ class Startd:
         own = {"Name": f'"{claim.slot}"', "DSlotId": number, **claim.resources}
         own |= {"RemoteUser": user, "RemoteOwner": user, "RemoteSubmitter": user}
         own |= {"State": '"Matched"', "Activity": '"Idle"', "RemoteScheddName": f'"{match.schedd}"'}
-        self.ads[claim.slot] = ad = self._child | _texts(own)
+        self.ads[claim.slot] = ad = self._child | texts_of(own)
         self.collector.changes.append(_whole(claim.slot, ad))
         self._set_free(self._free.less(claim.resources))
         offer = Offer(claim=match.id, ticket=match.ticket, slot=to_wire(ad))
@@ -213,7 +213,7 @@ class Startd:
         self._patch(self._parent, {**free, "NumDynamicSlots": len(self.claims)})
 
     def _patch(self, slot: str, values: dict[str, object]) -> None:
-        self.ads[slot].update(texts := _texts(values))
+        self.ads[slot].update(texts := texts_of(values))
         patch = AdChange(kind=AdChange.PATCH, type="machine", name=slot, set=to_wire(texts))
         self.collector.changes.append(patch)
         self.collector.wake()
@@ -332,7 +332,3 @@ def _usage(claim: _Claim) -> Usage:
 
 def _whole(slot: str, ad: Texts) -> AdChange:
     return AdChange(kind=AdChange.WHOLE, type="machine", name=slot, set=to_wire(ad))
-
-
-def _texts(values: dict[str, object]) -> Texts:
-    return {name: str(value) for name, value in values.items()}

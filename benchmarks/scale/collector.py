@@ -10,16 +10,17 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from benchmarks import command, pools
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.pools import Pool, wait_until
 from benchmarks.processes import cpu_seconds, pss
 from benchmarks.report import machine, markdown
 from benchmarks.scale.probe import probing
 from benchmarks.slot_ads import DOMAIN, long_form, slot_ads
+from benchmarks.stand_in import collector_credentials
 from kuntur._client.collector import CollectorClient
 from kuntur._pool.directory import PoolDirectory
 from kuntur._rpc import tables
-from kuntur._rpc.channels import Credentials, blocking_channel
+from kuntur._rpc.channels import blocking_channel
 from kuntur._rpc.feed import AdKey, apply_change
 from kuntur._rpc.identity import Service
 from kuntur._rpc.streams import greeting
@@ -94,15 +95,14 @@ def _write_ads(folder: Path, size: int) -> list[Path]:
 
 def _watch(home: Path, size: int) -> None:
     """As a negotiator does, without its index."""
-    pool, service = PoolDirectory(home), Service.COLLECTOR
-    ca, token = (pool.keys / "ca.pem").read_bytes(), pool.token_file("negotiator", service)
-    credentials = Credentials(service, ca, token)
+    pool = PoolDirectory(home)
+    credentials = collector_credentials(pool, "negotiator")
     attachment = Attachment(greeting=greeting(), mailbox="negotiator/watcher", watch=["machine"])
     attachment.greeting.capabilities.append(tables.CAPABILITY)
     reports: SimpleQueue[Report | None] = SimpleQueue()
     reports.put(Report(sequence=1, attachment=attachment))
     mirror: dict[AdKey, Ad] = {}
-    with blocking_channel(pool.last_address(service) or "", credentials) as channel:
+    with blocking_channel(pool.last_address(Service.COLLECTOR), credentials) as channel:
         notices = CollectorStub(channel).Attach(
             iter(reports.get, None), metadata=credentials.metadata
         )
@@ -119,7 +119,9 @@ def _watch(home: Path, size: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sizes", nargs="*", type=int, default=[10_000, 100_000], metavar="ADS")
+    parser.add_argument(
+        "sizes", nargs="*", type=command.count, default=[10_000, 100_000], metavar="ADS"
+    )
     sizes = parser.parse_args().sizes
     columns = []
     for size in sizes:

@@ -12,7 +12,7 @@ from itertools import count
 
 from benchmarks import command, negotiation, pools, processes, report
 from benchmarks import negotiation_workload as workload
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.pools import Pool
 from benchmarks.scale.probe import probing
 from benchmarks.stand_in import StandIn, standing_in

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from benchmarks import command, pools
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.pools import Pool, wait_until
 from benchmarks.processes import cpu_seconds, pss
 from benchmarks.report import machine, markdown

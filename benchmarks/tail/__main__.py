@@ -13,11 +13,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.tail", description=__doc__)
     parser.add_argument("--real", action="store_true", help="use real clients; this needs root")
     add = parser.add_argument_group("the simulation").add_argument
-    add("--volunteers", type=_count, default=10_000, metavar="N", help="default: 10000")
-    add("--workers", type=_count, metavar="N", help="default: 1 for 50 volunteers")
+    add("--volunteers", type=command.count, default=10_000, metavar="N", help="default: 10000")
+    add("--workers", type=command.count, metavar="N", help="default: 1 for 50 volunteers")
     add("--deadline", type=command.positive, default=7, metavar="DAYS", help="default: 7")
-    add("--quorum", type=_count, default=1, metavar="N", help="default: 1")
-    add("--seeds", type=_count, default=3, metavar="N", help="default: 3")
+    add("--quorum", type=command.count, default=1, metavar="N", help="default: 1")
+    add("--seeds", type=command.count, default=3, metavar="N", help="default: 3")
     options = parser.parse_args()
     if options.real:
         if options != parser.parse_args(["--real"]):
@@ -31,12 +31,6 @@ def main() -> None:
     setting = Setting(volunteers, backfill, workers, options.deadline, options.quorum)
     print(simulated.table(simulated.measure(setting, options.seeds), options.quorum), end="\n\n")
     print(f"{volunteers:,} volunteers and {volunteers * TASKS_FOR_EACH_VOLUNTEER:,} tasks.")
-
-
-def _count(text: str) -> int:
-    if (number := command.positive(text)) % 1:
-        raise argparse.ArgumentTypeError(f"{text} is not a whole number")
-    return int(number)
 
 
 if __name__ == "__main__":

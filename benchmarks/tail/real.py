@@ -1,7 +1,5 @@
 """A small computation, with a real master, pool and BOINC clients. Its tasks sleep."""
 
-import os
-import shutil
 import sys
 import time
 from collections import Counter
@@ -10,7 +8,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from benchmarks import pools
-from benchmarks.event_log import BenchmarkError
+from benchmarks.command import require_boinc
+from benchmarks.errors import BenchmarkError
 from benchmarks.report import figure, markdown
 from benchmarks.tail.outcome import POLICIES, Outcome, tail_of
 from kuntur._mw.command import STDOUT, Command
@@ -94,8 +93,7 @@ class Computation:
 
 def measure() -> dict[Policy, Outcome]:
     """The three run side by side, each with its own project and clients."""
-    if os.geteuid() or not shutil.which("boinc"):
-        raise BenchmarkError("this needs root, and BOINC's client: apt install boinc-client")
+    require_boinc()
     # The stack ends first, and that releases the watchers.
     with ThreadPoolExecutor(len(Policy)) as watchers, ExitStack() as stack:
         pool = stack.enter_context(pools.running(pools.kuntur(), f"NUM_CPUS = {_POOL_WORKERS}"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import count
 from random import Random
 
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.tail.clients import BACKFILL, DAY, HOUR, Client, volunteer
 from benchmarks.tail.outcome import Outcome, tail_of
 from kuntur._mw.volunteers.schedule import Failed, HandOver, Policy, Rules, Schedule

@@ -16,7 +16,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.pools import output
 from benchmarks.workloads.workload import Figures, Reference, Row
 

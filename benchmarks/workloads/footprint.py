@@ -4,7 +4,8 @@ import time
 
 import psutil
 
-from benchmarks.event_log import BenchmarkError, EventLog
+from benchmarks.errors import BenchmarkError
+from benchmarks.event_log import EventLog
 from benchmarks.pools import Pool, wait_until
 from benchmarks.processes import cpu_seconds, family, pss
 from benchmarks.workloads.jobs import TRUE, warm_up

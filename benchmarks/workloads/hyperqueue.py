@@ -9,7 +9,7 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.pools import SLOTS, output
 from benchmarks.workloads import jobs
 from benchmarks.workloads.workload import Figures, Reference, Row, Unavailable

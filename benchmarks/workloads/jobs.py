@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.pools import SLOTS, Pool, await_jobs
 from benchmarks.processes import cpu_seconds, family
 from benchmarks.workloads.workload import Figures, Row, Workload

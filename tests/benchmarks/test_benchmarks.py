@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks import pools
-from benchmarks.event_log import BenchmarkError, EventLog
+from benchmarks.errors import BenchmarkError
+from benchmarks.event_log import EventLog
 from benchmarks.workloads import WORKLOADS
 from benchmarks.workloads.jobs import TRUE
 

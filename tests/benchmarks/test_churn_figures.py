@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks.churn import Loss, Plan, Record, Start, figures, make_plan
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 
 PLAN = Plan(["a", "b"], [Loss(5, "a", False, "c"), Loss(10, "b", True, "d")], job_seconds=[8, 3, 9])
 

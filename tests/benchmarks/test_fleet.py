@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.fleet.racks import check_descriptors
 
 

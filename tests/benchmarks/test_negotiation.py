@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import negotiation, pools
 from benchmarks import negotiation_workload as workload
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.scale import negotiator
 from kuntur.classad._ad import Ad
 

@@ -1,7 +1,7 @@
 import pytest
 
 from benchmarks.compare import Run
-from benchmarks.event_log import BenchmarkError
+from benchmarks.errors import BenchmarkError
 from benchmarks.results import Result, comparison_table
 from benchmarks.workloads.workload import Reference, Row, Unavailable
 
