@@ -6,7 +6,7 @@ import ssl
 import string
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import cache
 from http.client import HTTPConnection, HTTPResponse, HTTPSConnection, responses
 from typing import BinaryIO, NamedTuple
@@ -15,6 +15,7 @@ from urllib.request import getproxies, proxy_bypass
 
 from kuntur._job.urls import parts_of, public
 from kuntur._urls.messages import Failure
+from kuntur._urls.responses import Response
 
 _MOST_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
@@ -53,11 +54,14 @@ def request(
         login = _login("Authorization", first if is_first else target)
         with _exchange(method, target, headers | login, seconds, body) as response:
             location = response.headers.get("Location")
-            if response.status not in _REDIRECTS or not location:
+            # A 303 points to a page about an upload, which may as well be one for logging in.
+            if (
+                response.status not in _REDIRECTS
+                or not location
+                or (body and response.status == 303)
+            ):
                 yield Answer(public(target.geturl()), response)
                 return
-        if body and response.status == 303:  # It took the file, and points to a page about that.
-            method, body = "GET", None
         target = _redirected(target, location)
     raise Failure(f"there were over {_MOST_REDIRECTS} redirects", errno.ELOOP)
 
@@ -91,14 +95,19 @@ def _exchange(
         if proxy:
             path = f"http://{parts_of(url.geturl()).host}{path}"
             headers |= _login("Proxy-Authorization", proxy)
+    connection.response_class = Response
     with closing(connection):
         connection.connect()
         if body:
             headers["Content-Length"] = str(os.fstat(body.fileno()).st_size)
-        # A server that refuses an upload may hang up before its end. Its answer says why.
-        with suppress(ConnectionError, ssl.SSLEOFError):
+        cut = None
+        try:
             connection.request(method, path, _pieces(body) if body else None, headers)
+        except (ConnectionError, ssl.SSLEOFError) as error:
+            cut = error  # A server that refuses an upload may hang up early. Its answer says why.
         with connection.getresponse() as response:
+            if cut and response.status // 100 == 2:
+                raise cut
             yield response
 
 

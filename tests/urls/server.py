@@ -27,7 +27,8 @@ class Server(ThreadingHTTPServer):
         self._tags = {}
         # In place of the ETag.
         self.headers = {}
-        # What the next requests meet: "drop", "cut", "stall", a status, or one and its headers.
+        # What the next requests meet: "drop", "cut", "stall", a status, one and its headers,
+        # or the bytes of all that is answered.
         self.faults = defaultdict(deque)
         self.sent = Counter()
         self.requests = []
@@ -54,6 +55,8 @@ class _Handler(BaseHTTPRequestHandler):
             server.closing.wait()
         elif isinstance(fault, int | tuple):
             self._answer(*(fault if isinstance(fault, tuple) else (fault, {})))
+        elif isinstance(fault, bytes):
+            self.wfile.write(fault)
         elif fault == "drop":
             return
         elif self.command == "PUT":

@@ -44,11 +44,25 @@ def put(url, path):
     return perform(Move(url, str(path), is_upload=True), SETUP)
 
 
-@pytest.mark.parametrize("fault", ["drop", "cut", "stall", 503, 429])
+CUT_OFF = [
+    b"HTTP/1.1 200 OK\r\nServer: x\r\n",
+    b"HTTP/1.1 200 OK\r\nContent-Le",
+    b"HTTP/1.1 200 OK\r\nContent-Length: 9, 8\r\n\r\nab",
+    b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n",
+]
+
+
+@pytest.mark.parametrize("fault", ["drop", "cut", "stall", 503, 429, *CUT_OFF])
 def test_trouble_that_may_pass_is_outlasted(server, here, fault):
     server.faults["/x"].append(fault)
     moved = get(f"{server.url}/x", here, stall_seconds=0.3 if fault == "stall" else 30, tries=9)
     assert (moved.problem, here.read_bytes()) == ("", DATA)
+
+
+@pytest.mark.parametrize("first", [b"", b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n"])
+def test_an_answer_may_come_after_a_hint_and_end_with_its_connection(server, here, first):
+    server.faults["/x"].append(first + b"HTTP/1.0 200 OK\r\n\r\nwhole")
+    assert (get(f"{server.url}/x", here).problem, here.read_bytes()) == ("", b"whole")
 
 
 def test_a_download_goes_on_from_where_it_was_cut_for_as_long_as_it_gets_further(server, here):
@@ -132,6 +146,12 @@ def test_an_upload_follows_a_redirect_and_hears_an_early_refusal(server, here):
     server.faults["/a"] += [(307, {"Location": "/b"}), 403]
     assert put(f"{server.url}/a", here).bytes == len(server.files["/b"]) == len(DATA) * 30
     assert put(f"{server.url}/a", here).problem == "the server answered 403 Forbidden"
+
+
+def test_an_upload_that_the_server_did_not_take_is_no_success(server, here):
+    here.write_bytes(DATA * 30)
+    server.faults["/a"] += [200, (303, {"Location": "/x"})]
+    assert put(f"{server.url}/a", here).problem.startswith("the server answered 303 See Other")
 
 
 def test_a_download_keeps_to_the_jobs_disk_limit(server, here):
