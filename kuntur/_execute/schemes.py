@@ -2,6 +2,7 @@
 
 import subprocess
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import structlog
@@ -70,14 +71,15 @@ def _query(plugin: Path) -> Ad:
             stderr=subprocess.DEVNULL,
             timeout=_QUERY_SECONDS,
         )
-        if done.returncode:
-            raise KunturError(f"with -classad, it {ending(done.returncode)}")
-        ads = [ad for _, ad in read_ads(done.stdout.decode(errors="replace"))]
     except OSError as error:
         raise KunturError(f"it cannot be run: {error.strerror}") from None
     except subprocess.TimeoutExpired:
         raise KunturError(f"it did not answer -classad in {_QUERY_SECONDS} s") from None
-    except ClassAdException as error:
-        raise KunturError(f"its answer to -classad is not an ad: {error.cause}") from None
-    # Blank lines may have cut its one ad into several.
-    return Ad({name: text for ad in ads for name, text in ad.texts().items()})
+    if done.returncode:
+        raise KunturError(f"with -classad, it {ending(done.returncode)}")
+    texts: dict[str, str] = {}
+    for line in done.stdout.decode(errors="replace").splitlines():
+        with suppress(ClassAdException):  # As in HTCondor, a stray line does no harm.
+            for _, ad in read_ads(line):
+                texts |= ad.texts()
+    return Ad(texts)

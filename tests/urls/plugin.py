@@ -4,7 +4,7 @@ from tests.integration.pools import write_script
 
 _BODY = r"""
 if [ "$1" = -classad ]; then
-    printf 'MultipleFileSupport = true\nSupportedMethods = "Box,crate"\n'
+    printf 'Warning: no settings\n\nMultipleFileSupport = true\nSupportedMethods = "Box,crate"\n'
     exit
 fi
 while read -r ad; do
