@@ -76,8 +76,9 @@ class Unserved:
 
     async def _hold(self, scheme: str, now: float) -> None:
         reason = (
-            f"No machine in the pool serves URLs of the scheme {scheme[:64]!r}; correct the URL, "
-            "send a plugin in transfer_plugins, or have an admin list one in FILETRANSFER_PLUGINS"
+            f"No machine in the pool serves URLs of the scheme {scheme[:64]!r}; submit it again "
+            "with another URL or with transfer_plugins, or release it once an admin has listed a "
+            "plugin in FILETRANSFER_PLUGINS"
         )
         verdict = Verdict(Action.HOLD, reason, HoldCode.TRANSFER_INPUT_ERROR, errno.EPROTONOSUPPORT)
         async for job in in_turns(list(self._waiting.get(scheme, {}).values())):
