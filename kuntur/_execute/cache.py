@@ -5,7 +5,9 @@ new startd begins with none, and clears the folder away with the sandboxes.
 """
 
 import asyncio
+import errno
 import os
+import stat
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from itertools import count
@@ -44,6 +46,16 @@ class Target(NamedTuple):
     files: UserFiles
     path: str
     mode: int
+    # Its GlobalJobId.
+    job: str
+
+    def about(self) -> dict[str, str]:
+        """For a log entry."""
+        return {"job": self.job, "file": os.path.basename(self.path)}
+
+
+class _NotKept(Exception):
+    pass
 
 
 class _Entry(NamedTuple):
@@ -94,6 +106,7 @@ class InputCache:
             except OSError as error:
                 await self._drop(key)
                 raise failure("write", target.path, error) from None
+            log.info("an input came from the cache", **target.about())
 
     async def make_room(self, size: int) -> None:
         """Give way to a file of this size that a sandbox is about to get."""
@@ -137,11 +150,10 @@ class InputCache:
         """Before its job starts, which may change it. No job fails for the cache's sake."""
         await self._drop(key)
         try:
-            entry = await self._store(version, target) if version else None
-        except (OSError, TransferError) as error:
-            log.warning("an input was not cached", reason=str(error))
-            entry = None
-        if entry is None:
+            entry = await self._store(version, target)
+        except (_NotKept, OSError, TransferError) as error:
+            tell = log.info if isinstance(error, _NotKept) else log.warning
+            tell("an input was not cached", **target.about(), reason=str(error))
             _remember(self._passed_over, key)
             return
         self._passed_over.pop(key, None)
@@ -149,23 +161,24 @@ class InputCache:
         if rival:
             await self._remove(rival)
 
-    async def _store(self, version: str, target: Target) -> _Entry | None:
+    async def _store(self, version: str, target: Target) -> _Entry:
+        if not version:
+            raise _NotKept("its server gives no ETag or time to check it by, or says no-store")
         size = (await on_files(target.files, target.files.stat, target.path)).st_size
         entry = _Entry(f"{self._folder}/{next(self._names)}", version, size)
         allowed = await self._allowed(0)
         if _cost(entry) > allowed:
-            return None
+            raise _NotKept("it is larger than INPUT_CACHE_SIZE, or than the disk can spare")
         self.bytes += _cost(entry)
-        is_stored = False
         try:
             await self._shrink_to(allowed)
-            if self.bytes <= allowed:
-                await on_files(target.files, _copy_in, target, entry.path)
-                is_stored = True
-        finally:
-            if not is_stored:
-                await self._remove(entry)
-        return entry if is_stored else None
+            if self.bytes > allowed:
+                raise _NotKept("others that are being written fill the cache")
+            await on_files(target.files, _copy_in, target, entry.path)
+        except BaseException:
+            await self._remove(entry)
+            raise
+        return entry
 
     async def _allowed(self, coming: int) -> int:
         """Never more than it leaves free, so it shrinks to nothing as the disk fills."""
@@ -200,17 +213,21 @@ def _cost(entry: _Entry) -> int:
 
 
 def _copy_in(target: Target, path: str) -> None:
+    folder = os.path.dirname(path)
     with suppress(FileExistsError):
-        os.mkdir(os.path.dirname(path), 0o700)
+        os.mkdir(folder, 0o700)
+    # If EXECUTE is open to all, as /tmp is, someone else may have made it first.
+    status = os.lstat(folder)
+    if status.st_uid != os.geteuid() or not stat.S_ISDIR(status.st_mode):
+        raise TransferError(f"{folder} is not the startd's own", errno.EPERM, remedy="remove it")
     source = target.files.open(target.path, os.O_RDONLY | os.O_NOFOLLOW)
     with open(source, "rb"), open(path, "xb") as kept:
         copy_contents(source, kept.fileno())
 
 
 def _copy_out(source: int, target: Target) -> None:
-    files, path, mode = target
+    files, path, mode, _ = target
     files.unlink(path)
     with open(files.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as copy:
         copy_contents(source, copy.fileno())
-        with suppress(PermissionError):  # Some file systems have no modes.
-            files.set_mode(mode, copy.fileno())
+        files.set_mode(mode, copy.fileno())

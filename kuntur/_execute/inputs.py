@@ -38,13 +38,14 @@ async def fetch_inputs(
     if not cache or cache.most_bytes() < LARGE_BYTES:
         await fetch()
         return
+    job = sandbox.plan.job
     for path, header in (await fetch(withhold_from=LARGE_BYTES)).items():
         await cache.make_room(header.version.size)
         if header.version.size > cache.most_bytes():
             await download(path, header, "")
             continue
-        key = Key(schedd, sandbox.plan.job.string("User"), header.version.identity)
-        target = Target(sandbox.files, path, header.mode & 0o777)
+        key = Key(schedd, job.string("User"), header.version.identity)
+        target = Target(sandbox.files, path, header.mode & 0o777, job.string("GlobalJobId"))
         is_lone = header.version.is_for_a_lone_job
         await cache.obtain(key, target, partial(download, path, header), is_lone=is_lone)
 

@@ -4,8 +4,10 @@ import asyncio
 import errno
 import os
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+
+import structlog
 
 from kuntur._config.allowance import Allowance
 from kuntur._errors import TransferError
@@ -21,14 +23,22 @@ from kuntur._job.words import job_environment
 from kuntur._transfer.files import failure
 from kuntur._transfer.packing import Source
 from kuntur._transfer.threads import on_files, on_own_thread
-from kuntur._urls.messages import Move, Setup
+from kuntur._urls.messages import Move, Moved, Setup
 from kuntur._users import UnixUser
 from kuntur.classad._ad import Ad
 from kuntur.v1.execution_pb2 import Ended
 
-_NETWORK_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "ssl_cert_file", "ssl_cert_dir")
+log = structlog.get_logger()
+
+_NETWORK_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR")
 # Stands for the mover among the plugins.
 _OURS = ""
+
+
+def network_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    """Each in the spelling that counts most, so that a job's HTTP_PROXY beats our http_proxy."""
+    spellings = ((name, each) for name in _NETWORK_VARIABLES for each in (name.upper(), name))
+    return {name: environment[each] for name, each in spellings if each in environment}
 
 
 class UrlTransfers:
@@ -48,6 +58,7 @@ class UrlTransfers:
         self._cache, self._settings = site.cache, site.schemes.settings()
         self._sandbox, self._plan, self._slot, self._user = sandbox, sandbox.plan, slot, user
         self._usage, self._lessor = ended.usage, lessor
+        self._job = self._plan.job.string("GlobalJobId")
         self._most_bytes = None if allowance.disk_kb is None else allowance.disk_kb << 10
         name = f"job_{ended.attempt.cluster}.{ended.attempt.proc}"
         self._draft = f".kuntur-{ended.attempt.queue}-{name}"
@@ -105,31 +116,48 @@ class UrlTransfers:
         return problems
 
     async def _by_mover(self, moves: list[Move]) -> None:
-        wishes = dict(os.environ) | job_environment(self._plan.job)
         setup = Setup(
             list(self._user.ids) if self._user else [],
-            {name: wishes[name] for name in wishes if name.lower() in _NETWORK_VARIABLES},
+            network_variables(os.environ) | network_variables(job_environment(self._plan.job)),
             self._settings.url_transfer_tries,
             self._settings.url_stall_timeout,
             self._most_bytes,
             self._draft,
         )
+        sent = 0
         async with mover_for(self._errands, setup) as mover:
             for move in moves:
                 async with self._answering_for(move):
                     if move.is_upload:
-                        self._usage.bytes_out += (await mover.move(move)).bytes
+                        sent += (await self._have_moved(mover, move)).bytes
                     else:
                         await self._download(mover, move)
+        if moves[0].is_upload:
+            self._note("uploaded", moves, sent)
+
+    async def _have_moved(self, mover: Mover, move: Move) -> Moved:
+        moved = await mover.move(move)
+        if moved.setbacks:
+            about = {"url": public(move.url), "failures": moved.setbacks, "last": moved.setback}
+            log.info("a URL was tried again", job=self._job, **about)
+        self._count(move, moved.bytes)
+        return moved
 
     async def _download(self, mover: Mover, move: Move) -> None:
         async def download(known: str) -> str | None:
-            moved = await mover.move(move._replace(known=known))
-            self._usage.bytes_in += moved.bytes
-            return None if moved.is_unchanged else moved.version
+            moved = await self._have_moved(mover, move._replace(known=known))
+            if moved.is_unchanged:
+                return None
+            self._note("downloaded", [move], moved.bytes)
+            return moved.version
 
+        # Nobody should wait for another job's download if it cannot be shared.
+        if parts_of(move.url).scheme == "file" or not self._cache.most_bytes():
+            await download("")
+            return
         key = Key(self._lessor, self._plan.job.string("User"), move.url)
-        await self._cache.obtain(key, Target(self._sandbox.files, move.path, 0o644), download)
+        target = Target(self._sandbox.files, move.path, 0o644, self._job)
+        await self._cache.obtain(key, target, download)
 
     async def _by_plugin(self, plugin: str, moves: list[Move]) -> None:
         user, sandbox = self._user, self._sandbox
@@ -138,10 +166,19 @@ class UrlTransfers:
         async with self._answering_for(moves[0]):
             call = PluginCall(plugin, moves, sandbox)
             moved = await call.run(self._errands, variables, user.ids if user else ())
-        if moves[0].is_upload:
-            self._usage.bytes_out += moved
+        self._count(moves[0], moved)
+        self._note("uploaded" if moves[0].is_upload else "downloaded", moves, moved)
+
+    def _count(self, move: Move, size: int) -> None:
+        if move.is_upload:
+            self._usage.bytes_out += size
         else:
-            self._usage.bytes_in += moved
+            self._usage.bytes_in += size
+
+    def _note(self, event: str, moves: list[Move], size: int) -> None:
+        """One entry for them all, as a job may have thousands of outputs."""
+        more = f" and {len(moves) - 1} more" if len(moves) > 1 else ""
+        log.info(event, job=self._job, url=public(moves[0].url) + more, bytes=size)
 
     @asynccontextmanager
     async def _answering_for(self, move: Move) -> AsyncIterator[None]:

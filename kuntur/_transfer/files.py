@@ -61,7 +61,8 @@ class UserFiles:
             os.unlink(path, dir_fd=folder)
 
     def set_mode(self, mode: int, descriptor: int) -> None:
-        os.fchmod(descriptor, mode)
+        with suppress(PermissionError):  # Some file systems have no modes.
+            os.fchmod(descriptor, mode)
 
     def grant_folder(self, path: str) -> None:
         """Make a folder that is the user's alone, inside one of the daemon's."""

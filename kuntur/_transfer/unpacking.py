@@ -123,8 +123,7 @@ class Unpacker:
         self._file = _Open(descriptor, name, path, drafted)
         if in_place:
             os.ftruncate(descriptor, os.lseek(descriptor, header.offset, os.SEEK_SET))
-        with suppress(PermissionError):  # Some file systems have no modes.
-            self.files.set_mode(mode, descriptor)
+        self.files.set_mode(mode, descriptor)
 
     def _note_version(self, header: FileHeader, path: str) -> None:
         if header.HasField("version"):
@@ -166,8 +165,7 @@ class Unpacker:
         try:
             self.files.stat(os.path.join(destination.base, *destination.below))
         except FileNotFoundError:
-            with suppress(PermissionError):
-                self.files.set_mode(mode | stat.S_IRWXU, self._enter(destination))
+            self.files.set_mode(mode | stat.S_IRWXU, self._enter(destination))
         self._enter(destination)
 
     def _enter(self, destination: Destination) -> int:

@@ -34,6 +34,9 @@ class Moved(NamedTuple):
     # If it failed: why, and the errno that fits best.
     problem: str = ""
     number: int = 0
+    # If it did not: how many tries failed first, and why the last of them did.
+    setbacks: int = 0
+    setback: str = ""
 
 
 class Failure(Exception):

@@ -26,15 +26,17 @@ def with_retries(
 ) -> Moved:
     """A try that makes `progress` greater than ever before starts the count again."""
     failures = furthest = 0
+    setback = ""
     for made in count(1):
         try:
-            return attempt()
+            return attempt()._replace(setbacks=made - 1, setback=setback)
         except (Failure, OSError, HTTPException, ValueError) as error:
             failure = _explained(error)
+        setback = str(failure)
         failures = 1 if progress() > furthest else failures + 1
         furthest = max(furthest, progress())
         if not failure.may_pass or failures >= tries:
-            problem = f"{failure}, after {made} tries" if made > 1 else str(failure)
+            problem = f"{setback}, after {made} tries" if made > 1 else setback
             break
         # Spread out, as many machines may have failed at the same moment.
         wait = _FIRST_WAIT * 2 ** min(failures - 1, 10) * random.uniform(0.75, 1.25)

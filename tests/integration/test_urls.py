@@ -76,6 +76,10 @@ def test_a_job_fetches_from_and_uploads_to_a_server_that_drops_its_first_connect
     assert len(server.asked_for("/in/a%20b.txt")) == 2
     assert sorted(os.listdir(tmp_path)) == ["job.sub", "local", "near", "typed"]
     assert job.integer("NumJobStarts") == 1
+    story = pool.run("logs", f"{job.integer('ClusterId')}.0").stdout
+    assert f"a URL was tried again (url: {server.url}/out/sum; failures: 1; last: " in story
+    assert f"downloaded (url: {server.url}/in/a%20b.txt; bytes: 4)" in story
+    assert f"uploaded (url: {server.url}/out/sum; bytes: 21)" in story
 
 
 @pytest.mark.parametrize("spooled", [False, True])
@@ -112,7 +116,9 @@ def test_a_failure_holds_the_job_with_its_cause_and_no_secret(pool, server, tmp_
     server.faults["/full"].append(403)
     url = server.url.replace("//", f"//ada:{SECRET}@")
     description = f"""
-        shell = touch made; echo done
+        shell = touch made; echo done; echo $KEY is refused >&2; exit 3
+        environment = KEY={SECRET}
+        transfer_output_files = made
         log = log
         output = out.$(Process)
         transfer_input_files = $(source)?key={SECRET}
@@ -126,12 +132,13 @@ def test_a_failure_holds_the_job_with_its_cause_and_no_secret(pool, server, tmp_
         )
     """
     cluster = pool.submit(tmp_path, description)
+    crash = "Exited with code 3: ... is refused"
     expected = [
         (13, errno.ENOENT, f"Cannot download {server.url}/missing on slot", "404 Not Found"),
         (13, errno.EPERM, "Cannot download", "a redirect from http to file is not followed"),
         (13, 1 << 8, "Cannot download box:", f"{tmp_path}/missing is missing, for the key ..."),
         (13, 7 << 8, "Cannot download box://crash", "exited with code 7: no luck with ..."),
-        (12, errno.EACCES, f"Cannot upload made to {server.url}/full on", "403 Forbidden"),
+        (12, errno.EACCES, f"{crash}; then cannot upload made to {server.url}/full", "Forbidden"),
     ]
     for proc, (code, subcode, start, end) in enumerate(expected):
         *codes, reason = hold_of(pool, cluster, proc)

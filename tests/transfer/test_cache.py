@@ -5,6 +5,7 @@ import shutil
 from itertools import count
 
 import pytest
+from structlog.testing import capture_logs
 
 from kuntur import _machine
 from kuntur._errors import TransferError
@@ -40,7 +41,7 @@ class Machine:
             path.write_bytes(data)
             return version
 
-        target = Target(UserFiles(), str(path), 0o444)
+        target = Target(UserFiles(), str(path), 0o444, f"job{path.name}")
         await self.cache.obtain(Key(schedd, user, source), target, download, **options)
         assert path.read_bytes() == data
         return path
@@ -71,6 +72,31 @@ async def test_nothing_is_shared_between_users_or_schedds(machine):
         await machine.get("a", **whose)
     assert len(machine.downloads) == 3
     assert (machine.folder / "cache").stat().st_mode & 0o077 == 0
+
+
+async def test_a_folder_that_someone_else_put_in_its_place_gets_nothing(machine, monkeypatch):
+    (elsewhere := machine.folder / "elsewhere").mkdir()
+    (machine.folder / "cache").symlink_to(elsewhere)
+    await machine.get("a")
+    assert machine.kept() == 0
+    (machine.folder / "cache").unlink()
+    monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+    await machine.get("a")
+    assert machine.kept() == 0
+
+
+async def test_the_log_tells_each_job_what_the_cache_did_for_it(machine):
+    with capture_logs() as entries:
+        for version in ("1", "1", ""):
+            await machine.get("a", version)
+        machine.most_bytes = MB - 1
+        await machine.get("a")
+    assert [(each["job"], each["event"]) for each in entries] == [
+        ("job1", "an input came from the cache"),
+        ("job2", "an input was not cached"),
+        ("job3", "an input was not cached"),
+    ]
+    assert "no ETag" in entries[1]["reason"] and "INPUT_CACHE_SIZE" in entries[2]["reason"]
 
 
 async def test_what_was_used_longest_ago_goes_first(machine):

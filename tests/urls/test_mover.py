@@ -9,6 +9,7 @@ from base64 import b64encode
 
 import pytest
 
+from kuntur._execute.urls import network_variables
 from kuntur._urls import requests, retries
 from kuntur._urls.__main__ import perform
 from kuntur._urls.messages import Failure, Move, Setup
@@ -167,6 +168,11 @@ def test_a_proxy_is_asked_for_the_whole_url(server, here, monkeypatch):
         proxy.files[f"{server.url}/x"] = b"by proxy"
         get(f"{server.url}/x", here)
     assert (here.read_bytes(), server.requests) == (b"by proxy", [])
+
+
+def test_a_proxy_may_be_spelled_either_way():
+    given = {"HTTP_PROXY": "a", "no_proxy": "b", "NO_PROXY": "c", "SSL_CERT_DIR": "d", "HOME": "e"}
+    assert network_variables(given) == {"http_proxy": "a", "no_proxy": "b", "SSL_CERT_DIR": "d"}
 
 
 def test_a_file_url_keeps_its_mode_and_takes_only_files(here, tmp_path):
