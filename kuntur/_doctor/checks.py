@@ -27,11 +27,11 @@ CHECKS: dict[str, list[Check]] = {
     "clocks": [clocks.synchronised, clocks.set_back, clocks.skew, clocks.against_manager],
     "daemons": [daemons.doors, daemons.calls, daemons.standing, daemons.logout],
     "disk": [disk.folders],
-    "containers": [containers.runtimes],
+    "runtimes": [containers.runtimes],
     "backfill": [backfill.client],
 }
 # Nothing to someone who only uses a pool.
-_OF_HOSTS = ("cgroups", "memory", "disk", "containers", "backfill")
+_OF_HOSTS = ("cgroups", "memory", "disk", "runtimes", "backfill")
 
 
 def examine(patient: Patient) -> Iterator[tuple[str, Finding]]:
