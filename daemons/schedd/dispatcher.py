@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from kuntur._errors import KunturError
 from kuntur._job.states import JobId, JobStatus
 from kuntur._rpc.ads import to_wire
+from kuntur._rpc.streams import HEARTBEAT_SECONDS, SILENT_BEATS
 from kuntur._rpc.tables import row_from_wire, shared_texts
 from kuntur._rpc.tokens import Ticket
 from kuntur.classad._ad import Ad
@@ -35,6 +36,8 @@ from kuntur.v1.execution_pb2 import (
 
 # No message is later than this, as gRPC drops a silent connection well before.
 _LONGEST_DELAY = 60.0
+# A stream outlives a longer silence only if the schedd itself was frozen, or its host asleep.
+_LONGEST_SILENCE = SILENT_BEATS * HEARTBEAT_SECONDS
 
 
 class Now(NamedTuple):
@@ -61,7 +64,7 @@ class Claim(NamedTuple):
 @dataclass(eq=False)
 class Host:
     id: str
-    heard: float
+    heard: Now
     name: str = ""
     # If set, it cannot keep users apart, or is not trusted to, and gets only this owner's jobs.
     only_user: str = ""
@@ -73,6 +76,11 @@ class Host:
     jobs: dict[JobId, Job] = field(default_factory=dict)
     # The claim under each job that was started on the present link.
     claims: dict[JobId, Claim] = field(default_factory=dict)
+
+    def note_message(self, stamp: float, now: Now) -> None:
+        if now.wall > self.heard.wall + _LONGEST_SILENCE:
+            self.in_touch_since = now.wall
+        self.heard, self.stamp = now, stamp
 
 
 def startd_of(host_id: str) -> str:
@@ -104,7 +112,7 @@ class Dispatcher:
         # After a restart every lease is counted afresh, since we cannot know when we last renewed.
         for job in self._queue:
             if job.host:
-                self._hosts.setdefault(job.host, Host(job.host, now.steady)).jobs[job.id] = job
+                self._hosts.setdefault(job.host, Host(job.host, now)).jobs[job.id] = job
 
     def is_overtaken(self, hello: StartdHello, stamp: float) -> bool:
         """Whether a later stream has spoken first, whose attempts this hello would declare dead.
@@ -115,10 +123,10 @@ class Dispatcher:
         return host is not None and 0 < host.stamp - stamp < _LONGEST_DELAY
 
     def greet(self, link: Link, hello: StartdHello, now: Now) -> Host:
-        host = self._hosts.setdefault(hello.id, Host(hello.id, now.steady))
+        host = self._hosts.setdefault(hello.id, Host(hello.id, now))
         if host.link:
             host.link.hang_up()
-        host.link, host.heard, host.name = link, now.steady, hello.name
+        host.link, host.heard, host.name = link, now, hello.name
         host.in_touch_since = inf
         host.claims.clear()
         alive = set()
@@ -179,7 +187,7 @@ class Dispatcher:
             if host.link:
                 continue
             for job in list(host.jobs.values()):
-                if now.steady > host.heard + longest_life(job.ad):
+                if now.steady > host.heard.steady + longest_life(job.ad):
                     self._end(host, job, Ended(interruption="its lease ran out"), now)
             if not host.jobs:
                 del self._hosts[host.id]

@@ -96,9 +96,8 @@ class _Stream(Conversation[StartdMessage, ScheddMessage]):
     def receive(self, message: StartdMessage) -> None:
         if len(self._ready) > _MOST_UNREAD_ORDERS:
             raise Unreachable("the startd sends reports, and reads no orders")
-        moment = now()
-        self.host.heard = moment.steady
-        self.host.stamp = self._stamp = message.stamp
+        self._stamp = message.stamp
+        self.host.note_message(message.stamp, moment := now())
         for report in message.reports:
             if report.HasField("parcel"):
                 self._accept(report.parcel)

@@ -168,6 +168,15 @@ def test_a_crash_counts_nothing_twice(bench, tmp_path, was_committed):
     assert (successor.sums(), successor.sums("cpus_used")) == ({"node": 800}, {"node": 650})
 
 
+@pytest.mark.parametrize(("heartbeats", "charged"), [(range(3, 900, 3), 900), ([], 10)])
+def test_slow_outputs_are_charged_and_a_frozen_schedd_is_not(bench, heartbeats, charged):
+    attempt = (startd := Startd(bench)).run(*bench.submit())
+    for bench.time in [*heartbeats, 900]:
+        startd.host.note_message(bench.time, bench.now)
+    end(startd, attempt, 10)
+    assert bench.sums() == {"node": charged}
+
+
 def test_a_lost_run_counts_until_it_was_last_seen(bench, tmp_path):
     (first, second), one, two = (
         bench.submit({}, {}),
