@@ -10,12 +10,17 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kuntur._daemon.database import ONE_DAEMON, Database
+import structlog
+
+from kuntur._daemon.database import ONE_DAEMON, Database, DiskTrouble
+from kuntur._errors import KunturError
 from kuntur._job.states import JobId, JobStatus
 from kuntur._job.usage import FIGURES
 from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.metering import Run, Sums
 from kuntur.daemons.schedd.queue import Changes, Cluster, Job, Queue, Reservation
+
+log = structlog.get_logger()
 
 FORMAT = 4
 
@@ -246,15 +251,14 @@ class Store:
     def meter_old_jobs(self) -> None:
         """One short step through the `unmetered`. Each is crossed off in its sums' commit."""
         queued, finished = self._unmetered_queued, self._last_unmetered
-        query = _OLD_JOBS.format(*("unmetered", "id") if queued else ("history", "position"))
-        [texts] = self.read(query, [queued or finished, _METERED_AT_ONCE])
-        sums = Sums()
-        with self.explained():
-            jobs, clusters = (json.loads(text or "[]") for text in texts)
-        common = {key: Ad(ad) for key, ad in clusters}
-        for key, ad in jobs:
-            if "JobCurrentStartDate" in ad and key in common:
-                sums.book_from_ad(stored_ad(ad, common[key]), self.metered_since)
+        try:
+            sums = self._old_sums(queued, finished)
+        except DiskTrouble:
+            raise
+        except KunturError as damage:
+            # Before the upgrade, such a history did not keep the schedd from running.
+            log.error("some old jobs are left out of the usage", reason=damage.cause)
+            sums = Sums()
         if queued:
             queued = max(0, queued - _METERED_AT_ONCE)
         else:
@@ -265,6 +269,18 @@ class Store:
                 db.execute("DELETE FROM unmetered WHERE id > ?", [queued])
                 db.execute("UPDATE queue SET last_unmetered = ?", [finished])
             self._unmetered_queued, self._last_unmetered = queued, finished
+
+    def _old_sums(self, queued: int, finished: int) -> Sums:
+        query = _OLD_JOBS.format(*("unmetered", "id") if queued else ("history", "position"))
+        [texts] = self.read(query, [queued or finished, _METERED_AT_ONCE])
+        sums = Sums()
+        with self.explained():
+            jobs, clusters = (json.loads(text or "[]") for text in texts)
+        common = {key: Ad(ad) for key, ad in clusters}
+        for key, ad in jobs:
+            if "JobCurrentStartDate" in ad and key in common:
+                sums.book_from_ad(stored_ad(ad, common[key]), self.metered_since)
+        return sums
 
     def trim_history(self, kept: int) -> None:
         """One short step towards keeping only so many jobs, and the clusters that have any."""

@@ -272,3 +272,18 @@ async def test_an_earlier_format_is_added_up_once_and_before_it_is_trimmed(tmp_p
     assert bench.sums() == {"old": 5 * 60, "": 5 * 140 + 200, "node": 20}
     assert bench.sums("cpus_used") == pytest.approx({"old": 100, "": 5 * 30 + 50, "node": 3})
     assert bench.sums(by="hour")[HOUR] == 5 * 40
+
+
+def test_damage_in_an_earlier_history_costs_only_its_own_usage(tmp_path, monkeypatch):
+    monkeypatch.setattr("kuntur.daemons.schedd.store._METERED_AT_ONCE", 1)
+    seconds = {"RemoteWallClockTime": 30, "LastRemoteWallClockTime": 30}
+    sound = Ad.of(JobCurrentStartDate=100, CpusProvisioned=1, LastRemoteHost="s@old", **seconds)
+    with stored(tmp_path, 3) as db, db:
+        for row in enumerate([json.dumps(sound.texts()), "{torn"], 10):
+            db.execute(
+                "INSERT INTO history (cluster, proc, owner, ad) VALUES (1, ?, 'ada', ?)", row
+            )
+    bench = Metered(tmp_path)
+    while bench.store.unmetered:
+        bench.store.meter_old_jobs()
+    assert bench.sums()["old"] == 30
