@@ -28,11 +28,20 @@ def kolkata():
         (" 2026-3-1 ", MARCH),
         ("2026-03-01 14:00", MARCH + 14 * 3600),
         ("2026-03-01T14:00:00", MARCH + 14 * 3600),
+        ("2026/03/01", MARCH),
+        ("2026", MARCH - 59 * 86400),
+        ("2026-03-01T00:00:00Z", MARCH + 19800),
+        ("2026-03-01 00:00 UTC", MARCH + 19800),
+        ("2026-03-01T14:00+05:30", MARCH + 14 * 3600),
+        ("2026-03-01 00:00 -0100", MARCH + 23400),
+        ("Today", MARCH + 9 * 86400),
+        ("yesterday", MARCH + 8 * 86400),
+        ("2 weeks ago", NOW - 14 * 86400 - 1800),
         ("2H", NOW - 9000),
         ("7d", NOW - 7 * 86400 - 1800),
     ],
 )
-def test_a_date_is_the_start_of_a_local_hour(text, since):
+def test_a_date_is_the_start_of_an_hour(text, since):
     assert Period.named(SYNTAX.parse(["--since", text], ""), NOW) == (since, 0)
 
 
@@ -42,6 +51,9 @@ def test_a_date_is_the_start_of_a_local_hour(text, since):
         ("usage", "--since is needed"),
         ("usage --since 2026-02-30", "'2026-02-30' is not a date; write 2026-03-01"),
         ("usage --since 0000-01", "is not a date"),
+        ("usage --since 03/01/2026", "is not a date"),
+        ("usage --since '2026-03-01 1400'", "is not a date"),
+        ("usage --since 2026-03-01T14:00+99:00", "is not a date"),
         ("usage --since 1d --until ''", "--until '' is not a date"),
         ("usage --since '2026-03-01 14:20'", "kept by the hour; write 14:00"),
         ("usage --since 9999-01", "in the future"),
@@ -87,7 +99,7 @@ def test_a_schedd_that_is_not_counted_is_named_and_so_is_an_estimate(schedds):
     status, out, err = kuntur("usage --since 2026-02 --by machine --name a --name down")
     assert status == 1
     assert [" ".join(line.split()) for line in out.splitlines()[:7]] == [
-        "From 2026-02-01 00:00 to now",
+        "From 2026-02-01 00:00 IST to now",
         "",
         "MACHINE CPU_REQ CPU_HELD CPU_USED GPU_REQ GPU_HELD MEM_REQ MEM_HELD MEM_PEAK",
         "<unknown> 0.00 0.50 0.25 0.00 0.00 0.00 0.00 -",
@@ -95,5 +107,5 @@ def test_a_schedd_that_is_not_counted_is_named_and_so_is_an_estimate(schedds):
         "",
         "Total 0.00 1.50 0.25 0.00 0.00 0.00 0.25 -",
     ]
-    assert "ended before 2026-03-01 00:00 are estimated" in err
+    assert "ended before 2026-03-01 00:00 IST are estimated" in err
     assert "the schedd down is not counted: it does not answer" in err

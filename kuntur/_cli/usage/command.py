@@ -24,7 +24,7 @@ SYNTAX = Syntax(
     "How busy a GPU was is not measured.\n\n"
     "If a schedd is not counted, a warning names it and the exit status is 1.",
     [
-        Option("since", "the start: 2026-03-01, '2026-03-01 14:00', 2026-03, 7d or 12h", "DATE"),
+        Option("since", "the start: 2026-03-01, '2026-03-01 14:00', 2026-03, today or 7d", "DATE"),
         Option("until", "the end, which is not included (default: now)", "DATE"),
         Option("by", "user (the default), group or machine, or several with commas", "WHAT"),
         Option("csv", "write CSV, with no total"),
@@ -93,7 +93,7 @@ def main(argv: list[str], prog: str) -> int:
         sys.stdout.writelines(_listing(period, by, rows))
     if period.since < gathered.metered_since:
         complain(
-            f"WARNING: runs that ended before {moment(gathered.metered_since)} are estimated from "
+            f"WARNING: runs that ended before {_zoned(gathered.metered_since)} are estimated from "
             "the history, since a schedd was upgraded then"
         )
     warn(gathered.omissions)
@@ -110,11 +110,15 @@ def _grouping(arguments: Arguments) -> list[str]:
     return list(dict.fromkeys(words)) or ["user"]
 
 
+def _zoned(unix_time: float) -> str:
+    return f"{moment(unix_time)} {time.localtime(unix_time).tm_zone}"
+
+
 def _listing(period: Period, by: list[str], rows: list[Row]) -> Iterator[str]:
     def names(place: int) -> Column[Row]:
         return Column(by[place].upper(), lambda row: row[0][place])
 
-    span = f"{moment(period.since)} to {moment(period.until) if period.until else 'now'}"
+    span = f"{_zoned(period.since)} to {_zoned(period.until) if period.until else 'now'}"
     if not rows:
         yield f"No run is counted from {span}.\n"
         return

@@ -2,16 +2,23 @@
 
 import re
 import time
-from datetime import datetime
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 from kuntur._cli.options import Arguments
 from kuntur._errors import KunturError
 from kuntur._text import excerpt
 
-_AGO = re.compile(r"([0-9]{1,4}) *([hd])")
-_DATE = re.compile(r"([0-9]{4})-([0-9]{1,2})(?:-([0-9]{1,2})(?:(?:t| +)([0-9]{1,2})([0-9:]*))?)?")
-_FORMS = "write 2026-03-01, '2026-03-01 14:00', 2026-03, or a time ago such as 7d or 12h"
+_AGO = re.compile(r"([0-9]{1,4}) *(h|hours?|d|days?|w|weeks?)(?: +ago)?")
+_UNITS = {"h": 3600, "d": 86400, "w": 7 * 86400}
+_DAYS_BACK = {"today": 0, "yesterday": 1}
+_DATE = re.compile(
+    r"""([0-9]{4}) (?:[-/]([0-9]{1,2}) (?:[-/]([0-9]{1,2})
+        (?:(?:t|[ ]+)([0-9]{1,2}) ((?::[0-5][0-9]){0,2}) [ ]*(z|utc|[-+][0-9]{2}:?[0-9]{2})?)?
+    )?)?""",
+    re.VERBOSE,
+)
+_FORMS = "write 2026-03-01, '2026-03-01 14:00', 2026-03, today, or a time ago such as 7d or 12h"
 
 
 class Period(NamedTuple):
@@ -38,22 +45,31 @@ class Period(NamedTuple):
 
 
 def _hour(text: str, flag: str, now: float) -> int:
-    """The start of an hour of local time."""
+    """The start of an hour: of local time, unless the text names a zone."""
     plain = text.strip().lower()
     if ago := _AGO.fullmatch(plain):
-        then = int(now) - int(ago[1]) * (3600 if ago[2] == "h" else 86400)
+        then = int(now) - int(ago[1]) * _UNITS[ago[2][0]]
         local = time.localtime(then)
         return then - local.tm_min * 60 - local.tm_sec
+    if plain in _DAYS_BACK:
+        plain = str(date.fromtimestamp(now) - timedelta(_DAYS_BACK[plain]))
     try:
-        if not (date := _DATE.fullmatch(plain)):
+        if not (parts := _DATE.fullmatch(plain)):
             raise ValueError
-        year, month, day, hour, rest = date.groups()
-        moment = datetime(int(year), int(month), int(day or 1), int(hour or 0)).timestamp()
+        year, month, day, hour, rest, zone = parts.groups()
+        start = datetime(int(year), int(month or 1), int(day or 1), int(hour or 0))
+        moment = start.replace(tzinfo=_zone(zone)).timestamp()
     except (ValueError, OverflowError):
         raise KunturError(f"{flag} {excerpt(text)} is not a date", remedy=_FORMS) from None
-    if rest not in (None, "", ":00", ":00:00"):
+    if rest and rest.strip(":0"):
         raise KunturError(
             f"{flag} {excerpt(text)} is within an hour, and usage is kept by the hour",
             remedy=f"write {int(hour):02}:00, or the next",
         )
     return int(moment)
+
+
+def _zone(text: str | None) -> tzinfo | None:
+    if text is None:
+        return None
+    return UTC if text.isalpha() else datetime.strptime(text, "%z").tzinfo
