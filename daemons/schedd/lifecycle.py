@@ -172,9 +172,20 @@ class Lifecycle:
                 self._log_abort(job, now)
             self.queue.retire(job)
         else:
+            job.recall()
             self._move(job, verdict, Usage(), now)
         self._conclude(job, now)
         return True
+
+    def edit(self, job: Job, texts: dict[str, str], editor: str, now: float) -> None:
+        job.recall()
+        line = f"edited by {editor}: {', '.join(texts)}"
+        # A program may keep setting the same attributes, as a DAG's manager does.
+        if not (job.has_ended or job.story.endswith(f"\t{line}\n")):
+            job.tell(now, line)
+        job.ad.update_texts(texts)
+        self.queue.touch(job)
+        self.review(job, now)
 
     def review(self, job: Job, now: float) -> None:
         """Let a finished job leave, if what kept it in the queue no longer does."""

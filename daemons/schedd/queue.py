@@ -11,7 +11,7 @@ from kuntur._job.states import ENDINGS, JobId, JobStatus
 from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.metering import Run, Sums
 from kuntur.daemons.schedd.spool_layout import LOG_OWNER, ClusterFolder
-from kuntur.daemons.schedd.story import continued
+from kuntur.daemons.schedd.story import continued, from_ad
 
 _RUNS_TO_JUDGE_BY = 3
 
@@ -77,6 +77,11 @@ class Job:
     def tell(self, now: float, *fields: str) -> None:
         """Add a line to its story. This alone records no change."""
         self.story = continued(self.story, now, *fields)
+
+    def recall(self) -> None:
+        """Begin its story with what only its ad tells, before that changes."""
+        if not self.story and (self.attempt or self.status is JobStatus.HELD):
+            self.story = from_ad(self.ad)
 
     @property
     def has_ended(self) -> bool:

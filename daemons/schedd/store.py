@@ -222,6 +222,8 @@ class Store:
                 status = JobStatus(ad.integer("JobStatus"))
                 job_id = JobId(cluster_id, proc)
                 job = Job(job_id, cluster, ad, status, attempt, host, bool(dormant), story=story)
+                if attempt:
+                    job.recall()
                 if host:
                     job.run = Run.from_json(run) if run else Run.latest_of(ad)
                 queue.place(job)

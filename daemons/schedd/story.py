@@ -6,11 +6,15 @@ the match if one was made for this job. An empty line stands for some that were 
 
 from typing import NamedTuple
 
+from kuntur._job.ending import ending_of
+from kuntur._job.states import JobStatus
 from kuntur._text import printable
+from kuntur.classad._ad import Ad
 
 _LINE_CHARACTERS = 1000
 # A job that is held and released for ever keeps its beginning and its latest.
 _FIRST_CHARACTERS, _LAST_CHARACTERS = 2000, 6000
+_REASONS = {JobStatus.HELD: ("held", "HoldReason"), JobStatus.REMOVED: ("removed", "RemoveReason")}
 
 
 class Line(NamedTuple):
@@ -27,6 +31,21 @@ def continued(story: str, now: float, *fields: str) -> str:
         story = f"{first}\n\n{last}"
     line = "\t".join([printable(field)[:_LINE_CHARACTERS] for field in fields])
     return f"{story}{now:.3f}\t{line}\n"
+
+
+def from_ad(job: Ad) -> str:
+    """For a job that was submitted on hold, or is from before stories were kept."""
+    story = ""
+    if slot := job.string("RemoteHost") or job.string("LastRemoteHost"):
+        run = f"run {job.integer('NumShadowStarts')} sent to {slot}"
+        story = continued(story, job.integer("JobCurrentStartDate"), run)
+    status, since = JobStatus(job.integer("JobStatus")), job.integer("EnteredCurrentStatus")
+    if status is JobStatus.COMPLETED:
+        story = continued(story, since, ending_of(job))
+    elif status in _REASONS:
+        word, attribute = _REASONS[status]
+        story = continued(story, since, f"{word}: {job.string(attribute)}")
+    return story
 
 
 def lines_of(story: str) -> list[Line]:

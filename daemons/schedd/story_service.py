@@ -1,7 +1,6 @@
 """The RPC that tells a job's story, from the queue and from the logs of every daemon."""
 
 import json
-from collections.abc import Iterator
 from math import inf, isfinite
 from typing import NamedTuple
 
@@ -9,7 +8,6 @@ from kuntur._daemon.collector_link import CollectorLink
 from kuntur._daemon.log_search import MOST_MATCHES
 from kuntur._daemon.waiting import off_loop
 from kuntur._errors import KunturError
-from kuntur._job.ending import ending_of
 from kuntur._job.states import JobId, JobStatus
 from kuntur._rpc.identity import Role
 from kuntur._rpc.problems import Denied
@@ -18,7 +16,7 @@ from kuntur._text import printable
 from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.journal import Journal
 from kuntur.daemons.schedd.store import Store, stored_ad
-from kuntur.daemons.schedd.story import Line, lines_of
+from kuntur.daemons.schedd.story import Line, from_ad, lines_of
 from kuntur.v1.collector_pb2 import Findings, LogLine, LogSearch
 from kuntur.v1.records_pb2 import Story, StoryRequest
 
@@ -28,7 +26,6 @@ SELECT owner, size, clusters.ad, job.ad, story FROM clusters, (
     UNION ALL SELECT ad, story FROM history WHERE cluster = ?1 AND proc = ?2
 ) AS job WHERE id = ?1
 """
-_REASONS = {JobStatus.HELD: ("held", "HoldReason"), JobStatus.REMOVED: ("removed", "RemoveReason")}
 
 
 class _Stored(NamedTuple):
@@ -97,23 +94,10 @@ class StoryService:
 def own_lines(job: Ad, story: str) -> list[Line]:
     """The story, with what the job's ad can tell, and so is not stored twice."""
     submitted = f"submitted by {job.string('Owner')}: {printable(job.string('Cmd'))}"
-    lines = [Line(job.integer("QDate"), submitted), *(lines_of(story) or _untold(job))]
+    lines = [Line(job.integer("QDate"), submitted), *lines_of(story or from_ad(job))]
     if job.integer("JobStatus") == JobStatus.COMPLETED:
         lines.append(Line(lines[-1].time, "completed"))
     return lines
-
-
-def _untold(job: Ad) -> Iterator[Line]:
-    """For a job that was submitted on hold, or is from before stories were kept."""
-    if slot := printable(job.string("RemoteHost") or job.string("LastRemoteHost")):
-        run = f"run {job.integer('NumShadowStarts')} sent to {slot}"
-        yield Line(job.integer("JobCurrentStartDate"), run)
-    status, since = JobStatus(job.integer("JobStatus")), job.integer("EnteredCurrentStatus")
-    if status is JobStatus.COMPLETED:
-        yield Line(since, ending_of(job))
-    elif status in _REASONS:
-        word, attribute = _REASONS[status]
-        yield Line(since, f"{word}: {printable(job.string(attribute))}")
 
 
 def in_order(own: list[Line], others: list[LogLine]) -> list[LogLine]:

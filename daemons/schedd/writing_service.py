@@ -177,9 +177,7 @@ class WritingService:
         def edit(job: Job) -> Outcome:
             if not may_edit(job, texts):
                 return ActResult.WRONG_STATUS
-            job.ad.update_texts(texts)
-            self._queue.touch(job)
-            self._lifecycle.review(job, time.time())
+            self._lifecycle.edit(job, texts, call.caller.name, time.time())
             return ActResult.DONE
 
         await self._apply("Edit", jobs, edit, call)

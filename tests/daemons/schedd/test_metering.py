@@ -256,6 +256,7 @@ async def test_an_earlier_format_is_added_up_once_and_before_it_is_trimmed(tmp_p
         db.execute("UPDATE jobs SET ad = ? WHERE host = 'node'", [json.dumps(running.texts())])
     bench = Metered(tmp_path, HOUR)
     [(job, _)] = bench.dispatcher.runs(bench.now)
+    assert job.story == "3590.000\trun 2 sent to slot1@node\n"
     attempt = bench.dispatcher._attempt_of(job)
     progress(startd := Startd(bench, [attempt]), attempt, 10, 3)
     end(startd, attempt, 10, 3)

@@ -39,6 +39,19 @@ def test_every_run_and_move_is_told():
     assert line == (5, "run 1 sent to slot1@node, on an earlier job's claim", "node", "")
 
 
+def test_a_first_hold_is_still_told_after_edits_and_a_release():
+    bench = Bench()
+    edited, released = bench.submit({}, {}, JobStatus=5, HoldReason='"by wish"')
+    for bench.time in (1, 2):
+        bench.lifecycle.edit(edited, {"RequestMemory": "9", "Key": '"secret"'}, "bob", bench.time)
+    bench.act(released, Action.RELEASE)
+    assert edited.ad.integer("RequestMemory") == 9
+    assert [[line[:2] for line in lines_of(job.story)] for job in (edited, released)] == [
+        [(0, "held: by wish"), (1, "edited by bob: RequestMemory, Key")],
+        [(0, "held: by wish"), (2, "released: a reason")],
+    ]
+
+
 def test_an_endless_story_keeps_its_beginning_and_its_latest():
     bench = Bench()
     [job] = bench.submit()
