@@ -17,6 +17,7 @@ _START = re.compile(f"{_SCHEME}://")
 _IN_TEXT = re.compile(rf"{_SCHEME}://\S+")
 _AUTHORITY_END = re.compile(r"[/?#]|\Z")
 _PATH_END = re.compile(r"[?#]|\Z")
+_WHOLE, _MARKS = re.compile(".+", re.DOTALL), re.compile(r"[%?#\x00-\x1f]")
 _HOST = re.compile(r"(?:\[[^\]]*\]|[^:]*)(?::[0-9]*)?")
 # As in docker://debian@sha256:..., where what comes first is no user.
 _DIGEST = re.compile("@sha256:[0-9a-f]{64}")
@@ -80,10 +81,13 @@ def below(url: str, names: Iterable[str]) -> str:
     """The URL of a file in the folder that `url` names."""
     from urllib.parse import quote
 
-    tail = parts_of(url).tail
+    scheme, *_, tail = parts_of(url)
     head = url.removesuffix(tail)
+    # HTCondor gives its plugins names as they are, so many of them decode nothing.
+    escaped = _WHOLE if scheme in BUILT_IN else _MARKS
     for name in names:
-        head = f"{head.removesuffix('/')}/{quote(os.fsencode(name))}"
+        part = escaped.sub(lambda found: quote(os.fsencode(found[0])), name)
+        head = f"{head.removesuffix('/')}/{part}"
     return head + tail
 
 

@@ -24,7 +24,8 @@ def test_what_is_shown_of_a_url_and_what_its_file_is_called(url, shown, name):
 
 
 def test_names_go_before_a_query_and_stay_names():
-    assert urls.below("s3://b/d/?k=v", ["a b", "c?#"]) == "s3://b/d/a%20b/c%3F%23?k=v"
+    assert urls.below("http://b/d/?k=v", ["a b", "c=?#"]) == "http://b/d/a%20b/c%3D%3F%23?k=v"
+    assert urls.below("s3://b/d/?k=v", ["a b", "c=?#"]) == "s3://b/d/a b/c=%3F%23?k=v"
 
 
 def test_a_known_urls_secrets_are_found_on_their_own():
