@@ -10,6 +10,7 @@ from kuntur._processes import is_alive
 from tests.integration.pools import wait_for
 from tests.integration.shared import shared_pool
 from tests.integration.two_users import open_folder, unix_user
+from tests.urls.server import serving
 
 pytestmark = pytest.mark.real
 
@@ -168,6 +169,23 @@ def test_no_environment_reaches_the_collector(pool, ada):
     demand = wait_for(lambda: [*pool.collector.query("Demand", f"DemandCluster == {cluster}")])
     assert SECRET not in repr(demand)
     ada.run(pool, "rm", cluster)
+
+
+def test_urls_are_moved_as_their_owner_and_cached_for_nobody_else(pool, ada, eve):
+    private = f"transfer_input_files = file://{ada.write('private', SECRET, 0o600)}"
+    pool.finished(start(pool, ada, "own", "cat private", HERE, private))
+    assert (ada.home / "own.out").read_text() == SECRET
+    cluster = start(pool, eve, "other", "cat private", HERE, private)
+    assert pool.job_when(cluster, HELD).string("HoldReason").endswith("Permission denied")
+    eve.run(pool, "rm", cluster)
+    with serving() as server:
+        server.files["/x"] = b"x"
+        shared = f"transfer_input_files = {server.url}/x"
+        for user, downloads in ((ada, 1), (ada, 1), (eve, 2)):
+            pool.finished(start(pool, user, "get", "cat x", HERE, shared))
+            assert server.sent["/x"] == downloads
+    for kept in wait_for(lambda: [*pool.path.glob("execute/*cache/*")]):
+        assert "Permission denied" in eve.execute("cat", kept).stderr
 
 
 ATTACKS = {
