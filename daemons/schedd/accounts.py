@@ -95,6 +95,14 @@ class Accounts:
             self._entries[job.id] = new
             self._count(new, job.cluster.owner, 1)
 
+    def statuses(self) -> Counter[JobStatus]:
+        """Of all the jobs in the queue."""
+        counts: Counter[JobStatus] = Counter()
+        for account in self.by_submitter.values():
+            for totals in account.totals.values():
+                counts.update(totals)
+        return counts
+
     def _entry(self, job: Job, old: _Entry | None) -> _Entry:
         ad = job.ad
         if job.host and old and old.charge:

@@ -112,18 +112,14 @@ class Advertiser:
         self._collector.publish(key, partial(self._submitter_ad, account), urgent=urgent)
 
     def _own_ad(self) -> Ad:
-        accounts = self._accounts.by_submitter.values()
-        totals = [each for account in accounts for each in account.totals.values()]
+        statuses = self._accounts.statuses()
         return daemon_ad(
             "Scheduler",
             self._name,
             self._settings,
             MyAddress=f"<{self._address}>",
-            TotalJobAds=sum(each.total() for each in totals),
-            **{
-                f"Total{word}Jobs": sum(each[status] for each in totals)
-                for word, status in _COUNTED.items()
-            },
+            TotalJobAds=statuses.total(),
+            **{f"Total{word}Jobs": statuses[status] for word, status in _COUNTED.items()},
         )
 
     def _submitter_ad(self, account: Account) -> Ad:

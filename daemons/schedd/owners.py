@@ -4,6 +4,7 @@ import pwd
 
 from kuntur._daemon.waiting import off_loop
 from kuntur._errors import KunturError
+from kuntur._rpc.identity import Identity, Role
 from kuntur._transfer.files import UserFiles
 from kuntur._transfer.others import files_as
 from kuntur._users import job_account, user_name
@@ -42,6 +43,11 @@ class Owners:
         except KunturError as error:
             return error
         return None
+
+
+def may_handle(caller: Identity, owner: str) -> bool:
+    """Whether the caller may change the owner's jobs, or have their files or stories."""
+    return Role.ADMIN in caller.roles or owner == caller.name
 
 
 def _has_account(name: str) -> bool:

@@ -13,7 +13,7 @@ from kuntur._text import printable
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import stored_expression
 from kuntur.classad._limits import Meter
-from kuntur.daemons.schedd.actions import Action, Verdict
+from kuntur.daemons.schedd.actions import MOVES, Action, Verdict
 
 _LIMITS = (
     ("AllowedJobDuration", "JobCurrentStartDate", HoldCode.JOB_DURATION_EXCEEDED, "job"),
@@ -24,12 +24,10 @@ _LIMITS = (
         "execute",
     ),
 )
-_PERIODIC = (
-    (Action.HOLD, "Hold", {JobStatus.IDLE, JobStatus.RUNNING}),
-    (Action.RELEASE, "Release", {JobStatus.HELD}),
-    (Action.REMOVE, "Remove", set(JobStatus) - {JobStatus.REMOVED}),
-    (Action.VACATE, "Vacate", {JobStatus.RUNNING}),
-)
+_PERIODIC = [
+    (action, action.name.title(), MOVES[action].sources)
+    for action in (Action.HOLD, Action.RELEASE, Action.REMOVE, Action.VACATE)
+]
 _DEMANDED = ("", "_REASON", "_IS_WARNING")
 _TOO_COSTLY = Verdict(
     Action.HOLD,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from kuntur._errors import KunturError
 from kuntur._job import dags
 from kuntur._job.spooling import SPOOLED
 from kuntur._job.states import ENDINGS, JobId, JobStatus
@@ -99,6 +100,11 @@ class Reservation(NamedTuple):
     made_at: float
 
 
+def not_reserved() -> KunturError:
+    cause = "the cluster was not reserved for this submit, or was reserved over a day ago"
+    return KunturError(cause, remedy="submit again")
+
+
 # A job's owner, and the path of its event log.
 Log = tuple[str, str]
 
@@ -153,6 +159,10 @@ class Queue:
         cluster_id, self.next_cluster = self.next_cluster, self.next_cluster + 1
         self.reservations[cluster_id] = self._changes.reservations[cluster_id] = reservation
         return cluster_id
+
+    def is_reserved(self, cluster_id: int, owner: str, submit_key: str) -> bool:
+        held = self.reservations.get(cluster_id)
+        return held is not None and (held.owner, held.submit_key) == (owner, submit_key)
 
     def unreserve(self, cluster_id: int) -> None:
         del self.reservations[cluster_id]

@@ -100,8 +100,7 @@ class Spool:
     def abandon(self, owner: str, submit_key: str) -> None:
         """A submit was refused, so what it has sent need not wait for its reservations to lapse."""
         for cluster in list(self.stocked):
-            held = self._queue.reservations.get(cluster)
-            if held and (held.owner, held.submit_key) == (owner, submit_key):
+            if self._queue.is_reserved(cluster, owner, submit_key):
                 self._queue.unreserve(cluster)
                 self._forget(cluster)
                 self._due.set()

@@ -11,7 +11,6 @@ from kuntur._daemon.waiting import off_loop
 from kuntur._errors import KunturError, TransferError
 from kuntur._files import sync_folder
 from kuntur._rpc.ads import project, to_wire
-from kuntur._rpc.identity import Role
 from kuntur._rpc.problems import Denied, Unreachable
 from kuntur._rpc.server import Call
 from kuntur._transfer.files import UserFiles, failure
@@ -19,8 +18,9 @@ from kuntur._transfer.packing import MAX_DEPTH, Packer, Source
 from kuntur._transfer.plan import ATTRIBUTES, STDERR, STDOUT, Plan
 from kuntur._transfer.unpacking import Destination, Unpacker
 from kuntur.daemons.schedd.journal import Journal
+from kuntur.daemons.schedd.owners import may_handle
 from kuntur.daemons.schedd.privacy import view_for
-from kuntur.daemons.schedd.queue import Job, Queue
+from kuntur.daemons.schedd.queue import Job, Queue, not_reserved
 from kuntur.daemons.schedd.selection import select
 from kuntur.daemons.schedd.spool import ENTRY_BYTES, Spool, cost
 from kuntur.daemons.schedd.spool_layout import LOG_OWNER, ClusterFolder, stored_name
@@ -66,8 +66,7 @@ class SpoolService:
         caller = call.caller
         chosen = await select(self._queue, self._waits, request.selection, view_for(caller))
         spooled = [job for job in chosen if job.cluster.is_spooled]
-        is_admin = Role.ADMIN in caller.roles
-        jobs = [job for job in spooled if is_admin or job.cluster.owner == caller.name]
+        jobs = [job for job in spooled if may_handle(caller, job.cluster.owner)]
         if spooled and not jobs:
             raise Denied(f"job {spooled[0].id} is another user's", remedy="ask them, or an admin")
         logs = {}
@@ -84,12 +83,8 @@ class SpoolService:
                 await _send(packer, call, log_of=cluster)
 
     def _check_reserved(self, owner: str, first: SpoolPage) -> None:
-        held = self._queue.reservations.get(first.cluster)
-        if not held or (held.owner, held.submit_key) != (owner, first.submit_key):
-            raise KunturError(
-                "the cluster was not reserved for this submit, or was reserved over a day ago",
-                remedy="submit again",
-            )
+        if not self._queue.is_reserved(first.cluster, owner, first.submit_key):
+            raise not_reserved()
 
     async def _receive(self, first: SpoolPage, call: Call[SpoolPage, SpoolReply]) -> None:
         owner, folder = call.caller.name, self._spool.folder(first.cluster)

@@ -9,12 +9,12 @@ from kuntur._daemon.log_search import MOST_MATCHES
 from kuntur._daemon.waiting import off_loop
 from kuntur._errors import KunturError
 from kuntur._job.states import JobId, JobStatus
-from kuntur._rpc.identity import Role
 from kuntur._rpc.problems import Denied
 from kuntur._rpc.server import Call
 from kuntur._text import printable
 from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.journal import Journal
+from kuntur.daemons.schedd.owners import may_handle
 from kuntur.daemons.schedd.store import Store, stored_ad
 from kuntur.daemons.schedd.story import Line, from_ad, lines_of
 from kuntur.v1.collector_pb2 import Findings, LogLine, LogSearch
@@ -45,7 +45,7 @@ class StoryService:
         job_id, caller = JobId(request.cluster, request.proc), call.caller
         await self._journal.committed()
         job = await off_loop(self._read, job_id)
-        if Role.ADMIN not in caller.roles and job.owner != caller.name:
+        if not may_handle(caller, job.owner):
             raise Denied(
                 f"job {job_id} is {job.owner}'s, and you are {caller.name}",
                 remedy="ask its owner, or an admin",

@@ -16,7 +16,7 @@ from kuntur._daemon.pacing import in_turns
 from kuntur._errors import KunturError
 from kuntur._job.states import JobStatus
 from kuntur._rpc.audit import audit
-from kuntur._rpc.identity import Identity, Role
+from kuntur._rpc.identity import Identity
 from kuntur._rpc.problems import Denied, Unreachable
 from kuntur._rpc.server import Call
 from kuntur.classad._ad import Ad
@@ -33,10 +33,10 @@ from kuntur.daemons.schedd.intake import (
 from kuntur.daemons.schedd.journal import Journal
 from kuntur.daemons.schedd.lifecycle import Lifecycle
 from kuntur.daemons.schedd.naming import ACCOUNT_ATTRIBUTES, Naming
-from kuntur.daemons.schedd.owners import Owners
+from kuntur.daemons.schedd.owners import Owners, may_handle
 from kuntur.daemons.schedd.policy import SitePolicy
 from kuntur.daemons.schedd.privacy import view_for
-from kuntur.daemons.schedd.queue import Cluster, Job, Reservation
+from kuntur.daemons.schedd.queue import Cluster, Job, Reservation, not_reserved
 from kuntur.daemons.schedd.selection import select
 from kuntur.daemons.schedd.spool import Spool
 from kuntur.daemons.schedd.store import Store
@@ -164,7 +164,7 @@ class WritingService:
         site = SitePolicy(self._daemon.settings, self._daemon.config)
         naming, renames = self._naming(call.caller), any(map(Ad(texts).text, ACCOUNT_ATTRIBUTES))
         async for job in in_turns(jobs):
-            if not _may_change(call.caller, job):
+            if not may_handle(call.caller, job.cluster.owner):
                 continue  # What a check says could give away the job's private attributes.
             if job.cluster.is_spooled:
                 check_edit_of_spooled(job, texts)
@@ -194,10 +194,7 @@ class WritingService:
         # An earlier try may have queued the jobs.
         if queued := await queued_under(self._store, *ours):
             return queued
-        raise KunturError(
-            "the cluster was not reserved for this submit, or was reserved over a day ago",
-            remedy="submit again",
-        )
+        raise not_reserved()
 
     async def _open(self, intake: Intake, drafts: list[tuple[Cluster, list[Job]]]) -> bool:
         """Store the jobs bit by bit, and then make them all count at once, if they are reserved."""
@@ -206,8 +203,7 @@ class WritingService:
             if start:
                 await self._journal.committed()
             for cluster, _ in drafts:
-                reserved = self._queue.reservations.get(cluster.id)
-                if not reserved or reserved[:2] != (intake.owner, intake.submit_key):
+                if not self._queue.is_reserved(cluster.id, intake.owner, intake.submit_key):
                     return False
             self._check_room(intake.owner, len(new))
             if intake.spooled and {each.id for each, _ in drafts} - self._spool.stocked:
@@ -264,7 +260,7 @@ class WritingService:
         async for job in in_turns(jobs.pop() for _ in range(len(jobs))):
             if job.gone:
                 continue
-            if _may_change(call.caller, job):
+            if may_handle(call.caller, job.cluster.owner):
                 outcome = change(job)
             else:
                 outcome = ActResult.NOT_YOURS
@@ -279,7 +275,3 @@ class WritingService:
         await self._journal.logged(call.caller.name)
         for page in pages:
             await call.write(page)
-
-
-def _may_change(caller: Identity, job: Job) -> bool:
-    return Role.ADMIN in caller.roles or job.cluster.owner == caller.name
