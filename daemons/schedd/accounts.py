@@ -10,7 +10,7 @@ from kuntur._job.states import JobId, JobStatus
 from kuntur._job.submitters import Holdings, submitter_of
 from kuntur._rpc.tokens import Ticket
 from kuntur.classad._ad import Ad
-from kuntur.daemons.schedd.intake import LOCAL
+from kuntur.daemons.schedd.checks import LOCAL
 from kuntur.daemons.schedd.leases import longest_life
 from kuntur.daemons.schedd.queue import Job
 

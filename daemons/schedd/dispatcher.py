@@ -14,6 +14,7 @@ from kuntur._rpc.tokens import Ticket
 from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.accounts import record_charge
 from kuntur.daemons.schedd.caps import Caps
+from kuntur.daemons.schedd.clock import Now
 from kuntur.daemons.schedd.leases import grant_lease, longest_life
 from kuntur.daemons.schedd.lifecycle import Lifecycle, Place
 from kuntur.daemons.schedd.metering import Run
@@ -38,12 +39,6 @@ from kuntur.v1.execution_pb2 import (
 _LONGEST_DELAY = 60.0
 # A stream outlives a longer silence only if the schedd itself was frozen, or its host asleep.
 _LONGEST_SILENCE = SILENT_BEATS * HEARTBEAT_SECONDS
-
-
-class Now(NamedTuple):
-    wall: float
-    # For leases, which no change of the date may disturb.
-    steady: float
 
 
 class Link(Protocol):

@@ -1,32 +1,25 @@
-"""Checking what users send to the queue, and adding what only the schedd may say."""
+"""Making jobs of what a submit sends, and adding what only the schedd may say."""
 
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from kuntur._config.knobs import ScheddSettings
 from kuntur._errors import KunturError
-from kuntur._job.concurrency import limits_of
-from kuntur._job.demand import MAX_JOB_STEPS
 from kuntur._job.spooling import DAYS_KEPT, FETCHED, SPOOLED, check_spoolable
 from kuntur._job.states import JobId, JobStatus
 from kuntur._rpc.admission import checked_texts
 from kuntur._rpc.ads import MAX_AD_BYTES, to_wire
 from kuntur._rpc.problems import Denied
 from kuntur._rpc.tables import row_from_wire, rows_in
-from kuntur._transfer import plan
 from kuntur._version import CONDOR_VERSION
 from kuntur.classad._ad import Ad
-from kuntur.classad._expr import expression
-from kuntur.classad._limits import Meter
 from kuntur.classad._plain import is_plain
 from kuntur.classad._rows import Header, Row
 from kuntur.classad._values import literal, plain_value
+from kuntur.daemons.schedd.checks import ESSENTIAL, OURS, VANILLA, check_values, first_status
 from kuntur.daemons.schedd.queue import Cluster, Job
 from kuntur.v1 import common_pb2
 from kuntur.v1.schedd_pb2 import SubmitPage
-
-VANILLA, LOCAL = 5, 12
 
 _ZEROED = {
     "CompletionDate": 0,
@@ -48,31 +41,8 @@ _ZEROED = {
     "BytesRecvd": 0.0,
     "ExitBySignal": False,
 }
-# The schedd's own. A submit's values for these are dropped, and an edit is refused.
-_OURS = frozenset(
-    """
-    mytype targettype clusterid procid owner user qdate globaljobid totalsubmitprocs
-    enteredcurrentstatus completiondate remotehost jobcurrentstartexecutingdate numshadowstarts
-    jobcurrentstartdate jobcurrentleaseduration jobcurrentsuspensionchanges lastsuspensiontime
-    machineattrslotweight0 jobcurrentconcurrencylimits idlecause lastrejmatchreason lastrejmatchtime
-    avoidstartds filesarespooled jobsinthisad
-    """.split()  # noqa: SIM905
-)
 # These are deleted as the job's state changes, so no job may inherit them from its cluster.
 _PER_JOB = ("HoldReason", "HoldReasonCode", "HoldReasonSubCode", "ExitCode", "ExitSignal")
-_CONSTANT = frozenset({"jobstatus", "jobuniverse", "iwd", "userlog"})
-_FIXED = frozenset({"jobstatus", "jobuniverse", "jobmaterializelimit", "jobmaterializemaxidle"})
-# A startd or the negotiator has acted on these, and the schedd must go on agreeing with them.
-_FIXED_WHILE_RUNNING = frozenset(
-    """
-    requestcpus requestmemory requestdisk cmd iwd in out err transferinput
-    transferoutput transferoutputremaps transferexecutable preserverelativepaths
-    accountinggroup acctgroup acctgroupuser concurrencylimits
-    """.split()  # noqa: SIM905
-)
-_FIXED_IF_SPOOLED = frozenset(name.lower() for name in plan.ATTRIBUTES)
-# What `_check_essentials` and `_first_status` read.
-_ESSENTIAL = ("jobuniverse", "cmd", "iwd", "userlog", "concurrencylimits", "jobstatus")
 _UNTIL_FETCHED = (
     f"JobStatus == {JobStatus.COMPLETED} && {FETCHED} is undefined"
     f" && time() - CompletionDate < {DAYS_KEPT * 86400}"
@@ -143,7 +113,7 @@ class Intake:
                 ad = model.ad.with_texts(model.leading + row.cells + ids)
             else:
                 ad, model = self._examine(row, ids, job_id, draft)
-            status = (model and model.status) or _first_status(ad, job_id)
+            status = (model and model.status) or first_status(ad, job_id)
             if self.spooled:
                 _spool(ad, job_id)
             jobs.append(job := Job(job_id, cluster, ad, status, dormant=True))
@@ -157,13 +127,13 @@ class Intake:
         leading = {name: text for name, text in per_job.items() if name not in row}
         ad = Ad(leading | texts | {"ProcId": ids[0], "GlobalJobId": ids[1]}, cluster.ad)
         shown = [name for name, text in unchecked.items() if ad.text(name) == text]
-        _check_values(ad, job_id, texts | {name: unchecked.pop(name) for name in shown})
+        check_values(ad, job_id, texts | {name: unchecked.pop(name) for name in shown})
         if len(texts) < len(row.cells):
             return ad, None
         may_differ = any(
-            key in row or plain_value(ad.find(key) or "0") is None for key in _ESSENTIAL
+            key in row or plain_value(ad.find(key) or "0") is None for key in ESSENTIAL
         )
-        status = None if may_differ else _first_status(ad, job_id)
+        status = None if may_differ else first_status(ad, job_id)
         return ad, _Model(row.header, ad.copy(), tuple(leading.values()), status)
 
     def finish(self) -> list[tuple[Cluster, list[Job]]]:
@@ -206,7 +176,7 @@ class Intake:
 
     def _texts(self, wire: common_pb2.Ad, what: str) -> dict[str, str]:
         texts = checked_texts(wire, what)
-        for name in [name for name in texts if name.lower() in _OURS]:
+        for name in [name for name in texts if name.lower() in OURS]:
             truth = {"owner": self.owner, "user": self._user}.get(name.lower())
             if truth and Ad(texts).string(name, truth) != truth:
                 raise Denied(
@@ -224,84 +194,3 @@ def _spool(ad: Ad, job_id: JobId) -> None:
     own = ad.text("LeaveJobInQueue") or "false"
     stays = _UNTIL_FETCHED if own == "false" else f"{_UNTIL_FETCHED} || ({own})"
     ad.update_texts(checked_texts(to_wire({"LeaveJobInQueue": stays}), f"job {job_id}"))
-
-
-def check_job(ad: Ad, job_id: JobId, new: Mapping[str, str]) -> None:
-    """What the daemons rely on. Any other fault holds the job when it comes to run.
-
-    `new` has the attributes that have not been seen in another job of its cluster.
-    """
-    _check_values(ad, job_id, new)
-    _check_essentials(ad, job_id)
-
-
-def _check_values(ad: Ad, job_id: JobId, new: Mapping[str, str]) -> None:
-    for name, text in new.items():
-        if plain_value(text) is not None:
-            continue
-        if name.lower() in _CONSTANT and (expression(text).references or expression(text).volatile):
-            raise KunturError(f"the {name} of job {job_id} must be a plain value, not a formula")
-        meter = Meter()
-        value = ad.evaluate(name)
-        if meter.steps > MAX_JOB_STEPS:
-            raise KunturError(
-                f"the {name} of job {job_id} takes over {MAX_JOB_STEPS} steps to evaluate",
-                remedy="simplify it",
-            )
-        if isinstance(value, str) and "\0" in value:
-            raise KunturError(f"the {name} of job {job_id} has a NUL character")
-
-
-def _first_status(ad: Ad, job_id: JobId) -> JobStatus:
-    _check_essentials(ad, job_id)
-    status = ad.integer("JobStatus")
-    if status not in (JobStatus.IDLE, JobStatus.HELD):
-        raise KunturError(f"job {job_id} must begin as idle or held, not as {status}")
-    return JobStatus(status)
-
-
-def _check_essentials(ad: Ad, job_id: JobId) -> None:
-    if ad.integer("JobUniverse") not in (VANILLA, LOCAL):
-        raise KunturError(f"job {job_id} is in neither the vanilla nor the local universe")
-    # An image has a command of its own.
-    if not (ad.string("Cmd") or ad.string("DockerImage") or ad.string("ContainerImage")):
-        raise KunturError(f"job {job_id} has no Cmd", remedy="name its executable, as a string")
-    for name, default in (("Iwd", ""), ("UserLog", "/")):
-        if not os.path.isabs(ad.string(name, default) or default):
-            raise KunturError(f"the {name} of job {job_id} is not an absolute path")
-    if (limits := ad.text("ConcurrencyLimits")) is not None:
-        _check_limits(ad, job_id, limits)
-
-
-def _check_limits(ad: Ad, job_id: JobId, text: str) -> None:
-    is_formula = bool(expression(text).references) or expression(text).volatile
-    try:
-        takes_any = is_formula or bool(limits_of(ad))
-    except KunturError as error:
-        raise KunturError(f"in job {job_id}, {error.cause}", remedy=error.remedy) from None
-    if takes_any and ad.integer("JobUniverse") == LOCAL:
-        raise KunturError(
-            f"job {job_id} is in the local universe, where no concurrency limit holds",
-            remedy="leave concurrency_limits out, or use the vanilla universe",
-        )
-
-
-def checked_edit(wire: common_pb2.Ad) -> dict[str, str]:
-    texts = checked_texts(wire, "the edit")
-    if not texts:
-        raise KunturError("the edit sets no attribute")
-    if refused := [name for name in texts if name.lower() in _OURS | _FIXED]:
-        raise KunturError(f"{refused[0]} cannot be edited", remedy="submit the job afresh")
-    return texts
-
-
-def check_edit_of_spooled(job: Job, texts: dict[str, str]) -> None:
-    if refused := [name for name in texts if name.lower() in _FIXED_IF_SPOOLED]:
-        raise KunturError(
-            f"the {refused[0]} of job {job.id} cannot be edited, as its files are spooled",
-            remedy="submit the job afresh",
-        )
-
-
-def may_edit(job: Job, texts: dict[str, str]) -> bool:
-    return not (job.host and any(name.lower() in _FIXED_WHILE_RUNNING for name in texts))

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, partial
 
 from kuntur._daemon.database import DiskTrouble, until_written
@@ -17,6 +18,8 @@ from kuntur.daemons.schedd.store import Batch, Entry, Store
 
 # Logs are synced this often. Until then their events are safe in the outbox.
 _SETTLE_SECONDS = 1.0
+# A large change is made in commits of so many jobs, and other people's changes come in between.
+JOBS_PER_COMMIT = 400
 
 
 class Journal:
@@ -66,6 +69,12 @@ class Journal:
         await self.committed(patiently=patiently)
         if isinstance(self._logs, OwnersLogs):
             await self._logs.written(owner)
+
+    async def keep_pace(self) -> None:
+        """Stay close to the disk. If that is in trouble, the change is finished in memory."""
+        if self._queue.uncommitted >= JOBS_PER_COMMIT:
+            with suppress(KunturError):
+                await self.committed()
 
     async def close(self) -> None:
         self._closing = True

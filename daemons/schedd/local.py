@@ -12,10 +12,10 @@ from kuntur._rpc.ads import from_wire
 from kuntur._rpc.problems import Denied
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import expression
+from kuntur.daemons.schedd.clock import now
 from kuntur.daemons.schedd.dispatcher import Dispatcher
 from kuntur.daemons.schedd.journal import Journal
 from kuntur.daemons.schedd.shapes import Shape, Shapes
-from kuntur.daemons.schedd.startd_service import now
 from kuntur.v1.execution_pb2 import Activate, Order, StartdHello, StartdReport
 
 _HOST = "local"

@@ -12,20 +12,20 @@ from kuntur._daemon.figures import DiskGauge
 from kuntur._daemon.life import Daemon
 from kuntur._daemon.listening import bind, open_service
 from kuntur._daemon.logs import is_debugging
-from kuntur._daemon.pacing import in_turns, take_steps
+from kuntur._daemon.pacing import take_steps
 from kuntur._execute.site import Site
 from kuntur._execute.users import JobUsers
-from kuntur._job.states import HoldCode
 from kuntur._processes import tag_for
 from kuntur._rpc.identity import Service
 from kuntur._rpc.server import Server
 from kuntur._transfer.files import UserFiles
 from kuntur._transfer.others import let_users_through
 from kuntur.daemons.schedd.accounts import Accounts
-from kuntur.daemons.schedd.actions import Action, Verdict
+from kuntur.daemons.schedd.acting_service import ActingService
 from kuntur.daemons.schedd.advertiser import Advertiser
 from kuntur.daemons.schedd.advice import WATCHED_TYPES, Advice
 from kuntur.daemons.schedd.caps import Caps
+from kuntur.daemons.schedd.clock import now
 from kuntur.daemons.schedd.dispatcher import Dispatcher
 from kuntur.daemons.schedd.event_logs import EventLogs
 from kuntur.daemons.schedd.figures import queue_figures
@@ -37,30 +37,28 @@ from kuntur.daemons.schedd.local import LocalUniverse
 from kuntur.daemons.schedd.orphans import Orphans
 from kuntur.daemons.schedd.owners import Owners
 from kuntur.daemons.schedd.owners_logs import OwnersLogs
-from kuntur.daemons.schedd.policy import SitePolicy
 from kuntur.daemons.schedd.privacy import PRIVATE
 from kuntur.daemons.schedd.queue import Job
 from kuntur.daemons.schedd.reading_service import ReadingService
 from kuntur.daemons.schedd.reuse import Reuse
+from kuntur.daemons.schedd.review import Review
 from kuntur.daemons.schedd.shapes import Shape, Shapes
 from kuntur.daemons.schedd.spool import Spool
 from kuntur.daemons.schedd.spool_service import SpoolService
-from kuntur.daemons.schedd.startd_service import StartdService, now
+from kuntur.daemons.schedd.startd_service import StartdService
 from kuntur.daemons.schedd.steering import Steering
 from kuntur.daemons.schedd.store import Store
 from kuntur.daemons.schedd.story_service import StoryService
+from kuntur.daemons.schedd.submit_service import SubmitService
 from kuntur.daemons.schedd.unserved import Unserved
 from kuntur.daemons.schedd.usage_service import UsageService
 from kuntur.daemons.schedd.visit_service import VisitService
 from kuntur.daemons.schedd.waits import Waits
-from kuntur.daemons.schedd.writing_service import WritingService
 from kuntur.v1 import execution_pb2, records_pb2, schedd_pb2, visits_pb2
 
 log = structlog.get_logger()
 
 _RESERVATION_SECONDS = 24 * 3600
-# Periodic expressions get at most one part in this many of the schedd's time.
-_REVIEW_SHARE = 20
 # A commit takes the GIL some twenty times, and by default a busy event loop keeps it for 5 ms.
 _SWITCH_SECONDS = 0.0005
 
@@ -91,11 +89,12 @@ class Schedd:
         queue, outbox = store.load()
         queue.spool = str(settings.spool / "spooled")
         is_shared, kept_apart = daemon.membership is not None, daemon.keeps_users_apart
-        self._owners = owners = Owners(is_shared=is_shared, kept_apart=kept_apart)
+        owners = Owners(is_shared=is_shared, kept_apart=kept_apart)
         files_of = owners.log_files_of
         logs = OwnersLogs(files_of, outbox) if kept_apart else EventLogs(UserFiles(), outbox)
         self._journal = journal = Journal(queue, store, logs)
         self._lifecycle = Lifecycle(queue, self._address)
+        self._review = Review(daemon, self._lifecycle, owners)
         self._shapes_behind = asyncio.Event()
         self._shapes = shapes = Shapes(
             self._notice_shape, self._shapes_behind.set, PRIVATE if is_shared else frozenset()
@@ -138,9 +137,8 @@ class Schedd:
         self._files = FileService(dispatcher, settings, owners, spool)
         waits = Waits(shapes, advice, caps)
         reading = ReadingService(queue, waits, store, journal)
-        writing = WritingService(
-            daemon, self._lifecycle, advice, waits, store, journal, owners, spool
-        )
+        submitting = SubmitService(daemon, self._lifecycle, advice, store, journal, owners, spool)
+        acting = ActingService(daemon, self._lifecycle, advice, waits, journal)
         spooling = SpoolService(queue, spool, waits, journal)
         startds = StartdService(dispatcher, journal, self._files)
         visits = VisitService(queue, startds.summon)
@@ -162,12 +160,12 @@ class Schedd:
         server.add(
             schedd_pb2.DESCRIPTOR.services_by_name["Schedd"],
             {
-                "NewCluster": writing.new_cluster,
+                "NewCluster": submitting.new_cluster,
                 "Spool": spooling.spool,
                 "Retrieve": spooling.retrieve,
-                "Submit": writing.submit,
-                "Act": writing.act,
-                "Edit": writing.edit,
+                "Submit": submitting.submit,
+                "Act": acting.act,
+                "Edit": acting.edit,
                 "Query": reading.query,
                 "History": reading.history,
                 "Watch": reading.watch,
@@ -194,7 +192,7 @@ class Schedd:
         )
 
     async def run(self) -> None:
-        await self._hold_the_unwelcome()
+        await self._review.hold_the_unwelcome()
         await self._daemon.run_until(
             self._serve_until_stopped(),
             self._journal.run(),
@@ -206,7 +204,7 @@ class Schedd:
             self._unserved.run(),
             self._group_backlog(),
             self._count_seconds(),
-            self._review(),
+            self._review.run(),
             keep_trimming(self._store, lambda: self._daemon.settings.max_history_jobs),
         )
 
@@ -252,31 +250,3 @@ class Schedd:
             for cluster_id, reservation in list(queue.reservations.items()):
                 if reservation.made_at + _RESERVATION_SECONDS < time.time():
                     queue.unreserve(cluster_id)
-
-    async def _hold_the_unwelcome(self) -> None:
-        """The pool may have been personal when they were submitted, or an account may have gone."""
-        queue = self._lifecycle.queue
-        for owner in list(+queue.sizes) if self._owners.is_shared else ():
-            if objection := await self._owners.objection(owner):
-                reason = f"The job cannot run: {objection}"
-                verdict = Verdict(Action.HOLD, reason, HoldCode.FAILED_TO_CREATE_PROCESS)
-                may_spool = not await self._owners.objection(owner, spooled=True)
-                theirs = [each for each in queue.clusters.values() if each.owner == owner]
-                barred = [each for each in theirs if not (may_spool and each.is_spooled)]
-                async for job in in_turns([job for each in barred for job in each.jobs.values()]):
-                    self._lifecycle.act(job, verdict, time.time())
-
-    async def _review(self) -> None:
-        daemon, took = self._daemon, 0.0
-        while True:
-            await daemon.pause(max(daemon.settings.periodic_expr_interval, took * _REVIEW_SHARE))
-            await self._hold_the_unwelcome()
-            site, began = SitePolicy(daemon.settings, daemon.config), time.monotonic()
-            async for job in in_turns(list(self._lifecycle.queue)):
-                if job.gone:
-                    continue
-                if verdict := site.periodic(job.ad, job.status, time.time()):
-                    self._lifecycle.act(job, verdict, time.time())
-                else:
-                    self._lifecycle.review(job, time.time())
-            took = time.monotonic() - began

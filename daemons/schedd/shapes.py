@@ -14,7 +14,7 @@ from kuntur._job.states import JobId
 from kuntur._job.submitters import submitter_of
 from kuntur.classad._ad import Ad
 from kuntur.classad._matching import reach
-from kuntur.daemons.schedd.intake import LOCAL
+from kuntur.daemons.schedd.checks import LOCAL
 from kuntur.daemons.schedd.queue import Job
 
 _SENIORITY = attrgetter("seniority")

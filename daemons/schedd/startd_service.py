@@ -1,7 +1,6 @@
 """The control stream that each startd opens to the schedd."""
 
 import asyncio
-import time
 from collections import deque
 from functools import partial
 
@@ -14,7 +13,8 @@ from kuntur._rpc.problems import Unreachable
 from kuntur._rpc.server import Call
 from kuntur._rpc.streams import VISITS, Conversation, check_greeting, greeting
 from kuntur._transfer.packing import PARCEL_BYTES, PARCELS, PARCELS_AT_ONCE
-from kuntur.daemons.schedd.dispatcher import Dispatcher, Now, startd_of
+from kuntur.daemons.schedd.clock import now
+from kuntur.daemons.schedd.dispatcher import Dispatcher, startd_of
 from kuntur.daemons.schedd.file_service import FileService
 from kuntur.daemons.schedd.journal import Journal
 from kuntur.v1.execution_pb2 import (
@@ -31,10 +31,6 @@ log = structlog.get_logger()
 
 _MOST_UNREAD_ORDERS = 100_000
 _ECHO_SECONDS = 1.0
-
-
-def now() -> Now:
-    return Now(time.time(), time.monotonic())
 
 
 class StartdService:

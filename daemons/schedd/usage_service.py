@@ -10,10 +10,10 @@ from kuntur._errors import KunturError
 from kuntur._job.usage import FIGURES
 from kuntur._rpc.server import Call
 from kuntur._text import counted
-from kuntur.daemons.schedd.dispatcher import Dispatcher, Now
+from kuntur.daemons.schedd.clock import Now, now
+from kuntur.daemons.schedd.dispatcher import Dispatcher
 from kuntur.daemons.schedd.journal import Journal
 from kuntur.daemons.schedd.metering import HOUR, Payer, Run, added
-from kuntur.daemons.schedd.startd_service import now
 from kuntur.daemons.schedd.store import Store
 from kuntur.v1.records_pb2 import UsagePage, UsageQuery, UsageRow
 

@@ -162,8 +162,9 @@ class Stage:
 
         return {
             # So that small submits too are staged over several commits, with faults in between.
-            "kuntur.daemons.schedd.writing_service._JOBS_PER_COMMIT": 2,
-            "kuntur.daemons.schedd.writing_service._ADMITTED_AT_ONCE": 1,
+            "kuntur.daemons.schedd.journal.JOBS_PER_COMMIT": 2,
+            "kuntur.daemons.schedd.submit_service.JOBS_PER_COMMIT": 2,
+            "kuntur.daemons.schedd.submit_service._ADMITTED_AT_ONCE": 1,
             "os.urandom": random.randbytes,
             "resource.setrlimit": lambda *_: None,
             (Database, "__init__"): open_database,

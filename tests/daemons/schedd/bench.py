@@ -18,7 +18,8 @@ from kuntur.daemons.schedd.accounts import Accounts
 from kuntur.daemons.schedd.actions import Verdict
 from kuntur.daemons.schedd.advice import Advice
 from kuntur.daemons.schedd.caps import Caps
-from kuntur.daemons.schedd.dispatcher import Dispatcher, Now
+from kuntur.daemons.schedd.clock import Now
+from kuntur.daemons.schedd.dispatcher import Dispatcher
 from kuntur.daemons.schedd.intake import Intake
 from kuntur.daemons.schedd.lifecycle import Lifecycle
 from kuntur.daemons.schedd.queue import Queue, Reservation

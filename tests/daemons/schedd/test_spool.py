@@ -8,7 +8,8 @@ import pytest
 from kuntur._errors import KunturError, TransferError
 from kuntur._rpc.ads import to_wire
 from kuntur.classad._ad import Ad
-from kuntur.daemons.schedd.intake import Intake, checked_edit
+from kuntur.daemons.schedd.edits import checked_edit
+from kuntur.daemons.schedd.intake import Intake
 from kuntur.daemons.schedd.queue import Queue
 from kuntur.daemons.schedd.spool import Spool
 from kuntur.daemons.schedd.spool_layout import LOG_OWNER

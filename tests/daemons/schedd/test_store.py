@@ -12,7 +12,8 @@ from kuntur.classad._ad import Ad
 from kuntur.daemons.schedd.actions import Action
 from kuntur.daemons.schedd.history import keep_trimming, queued_under, read_history
 from kuntur.daemons.schedd.queue import Cluster, Job, Reservation
-from kuntur.daemons.schedd.store import FORMAT, Batch, Entry, Store
+from kuntur.daemons.schedd.schema import FORMAT
+from kuntur.daemons.schedd.store import Batch, Entry, Store
 from kuntur.v1.schedd_pb2 import JobRef, Selection
 from tests.daemons.schedd.bench import Bench, Startd
 
