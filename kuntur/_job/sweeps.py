@@ -1,8 +1,10 @@
 """What the jobs of a sweep have in their ads, so that its rows can be listed and run again."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
 
 from kuntur.classad._ad import Ad
 from kuntur.classad._plain import is_plain
@@ -20,10 +22,13 @@ PRIVATE = (VALUES, VARIABLES, RECIPE)
 # Of a rerun: the cluster and the proc of the row's first job.
 RERUN_OF = "RerunOf"
 RERUN_PROC = "RerunProc"
+# The RerunProc of each job of the cluster, as in "0-3,7", since no listing has a dormant job.
+RERUN_PROCS = "RerunProcs"
 
-RESERVED = frozenset(name.lower() for name in (*PRIVATE, RERUN_OF, RERUN_PROC))
+RESERVED = frozenset(name.lower() for name in (*PRIVATE, RERUN_OF, RERUN_PROC, RERUN_PROCS))
 
 _MOST_CHARACTERS = 64 << 10
+_RUN = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
 
 
 def names_text(names: Sequence[str]) -> str:
@@ -34,6 +39,19 @@ def values_text(values: Sequence[str]) -> str:
     """Undefined for a row that an ad cannot hold, which must not keep its job from running."""
     text = literal(values)
     return text if len(text) <= _MOST_CHARACTERS and "\0" not in "".join(values) else "undefined"
+
+
+def procs_text(procs: Sequence[int]) -> str:
+    """Undefined if they are too many and too scattered."""
+    runs = groupby(enumerate(procs), lambda each: each[1] - each[0])
+    spans = ([proc for _, proc in run] for _, run in runs)
+    text = ",".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
+    return literal(text) if len(text) <= _MOST_CHARACTERS else "undefined"
+
+
+def procs_in(text: str) -> Iterator[int]:
+    for first, last in _RUN.findall(text):
+        yield from range(int(first), int(last or first) + 1)
 
 
 def variables_of(job: Ad) -> dict[str, str]:

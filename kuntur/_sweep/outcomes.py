@@ -26,10 +26,12 @@ class Outcome(Enum):
     IDLE = "idle"
     # Submitted with `hold = true`, so it has not been tried.
     ON_HOLD = "on hold"
+    # It has been rerun, and max_idle or max_materialize keeps the new job out of sight.
+    WAITING = "waiting"
 
     @property
     def is_pending(self) -> bool:
-        return self in (Outcome.RUNNING, Outcome.IDLE, Outcome.ON_HOLD)
+        return self in (Outcome.RUNNING, Outcome.IDLE, Outcome.ON_HOLD, Outcome.WAITING)
 
     @property
     def is_failure(self) -> bool:

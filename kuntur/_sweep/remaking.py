@@ -22,6 +22,7 @@ from kuntur._submit.recipe import Recipe
 from kuntur._text import excerpt
 
 _PLACE = Place("command line")
+_THROTTLES = frozenset({"JobMaterializeMaxIdle", "JobMaterializeLimit"})
 
 
 class Override(NamedTuple):
@@ -78,7 +79,11 @@ def remake(
             if values:
                 own[sweeps.VALUES] = sweeps.values_text(values)
         parts.append(Part(shared, cluster.procs))
-    return Submission([cluster_of(0, parts)], list(warnings.values()))
+    rerun = cluster_of(0, parts)
+    if not _THROTTLES.isdisjoint(rerun.common):
+        procs = [row.proc for batch in made for row in batch.values]
+        rerun.common[sweeps.RERUN_PROCS] = sweeps.procs_text(procs)
+    return Submission([rerun], list(warnings.values()))
 
 
 def _overridden(batch: Batch, overrides: Sequence[Override]) -> Batch:

@@ -50,9 +50,11 @@ def as_submitted(rows: Sequence[Row]) -> list[Batch]:
     return list(batches.values())
 
 
-def command_line_of(row: Row) -> tuple[list[str], list[str]]:
+def command_line_of(sweep: Sweep) -> tuple[list[str], list[str]]:
     """The first submit's lines that came before its file, and those that were appended."""
-    recipe = Recipe.parse(row.job.string(sweeps.RECIPE))
+    # A rerun's recipe would add the overrides of its rows to all the others.
+    job = sweep.first_job
+    recipe = None if job is None else Recipe.parse(job.string(sweeps.RECIPE))
 
     def lines(*sources: str) -> list[str]:
         macros = recipe.macros if recipe else []

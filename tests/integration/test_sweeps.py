@@ -2,11 +2,16 @@
 
 import csv
 import shlex
+import sys
+from subprocess import PIPE, Popen
+from unittest.mock import Mock
 
 import pytest
 
 import kuntur as api
 from kuntur._client.connection import Connection
+from kuntur._client.schedd import ScheddClient, SubmitTransaction
+from kuntur._errors import KunturError
 from kuntur.v1.schedd_pb2 import NewClusterReply
 from tests.cli.running import kuntur
 from tests.integration.pools import running_pool, wait_for
@@ -108,12 +113,65 @@ def test_rows_that_have_not_entered_the_queue_are_never_run_twice(user):
     cluster = user.submit("shell = true\nhold = true\nmax_materialize = 1\nqueue 3")
     said = user.run(f"report {cluster}").out
     assert "3 rows: 1 on hold" in said and "not listed: 2 rows" in said and "dropped" not in said
+    assert "yet to enter the queue" in user.try_to(f"rerun {cluster}.2").err
     user.run(f"rm {cluster}")
-    again = user.rerun(f"{cluster} --failed")
-    assert "yet to enter the queue" in user.try_to(f"rerun {cluster} --failed").err
-    user.run(f"rm {again}")
+    user.rerun(f"{cluster} --failed")
+    assert [row["outcome"] for row in user.rows(cluster)] == ["on hold", "waiting", "waiting"]
+    assert "no such rows" in user.run(f"rerun {cluster} --failed").out
+
+
+def test_held_rows_that_keep_the_rest_of_a_rerun_out_can_be_rerun(user):
+    holds = "on_exit_hold = ExitCode =!= 0\nmax_materialize = 1\nhold = true"
+    cluster = user.submit(f"shell = exit $(code)\n{holds}\nqueue code in (1, 0)")
+    user.run(f"rm {cluster}")
     user.rerun(f"{cluster} --failed hold=false")
-    user.wait_for(cluster, "done", "done", "done")
+    user.wait_for(cluster, "held", "waiting")
+    assert "Submitted 1 row " in user.run(f"rerun {cluster} --failed code=0").out
+    user.wait_for(cluster, "done", "done")
+
+
+def test_a_rerun_that_the_schedd_refuses_removes_nothing(user, pool):
+    cluster = user.submit("shell = true\nrequirements = false\nqueue")
+    user.run(f"hold {cluster}")
+    assert "but you are" in user.try_to(f"""rerun {cluster} --failed '+User="eve"'""").err
+    assert [job.integer("JobStatus") for job in pool.queued(cluster)] == [5]
+    done = user.run(f"rerun {cluster} --failed requirements= request_memory=2TB")
+    assert "no machine in the pool can run" in done.err
+    assert pool.queued(cluster) == []
+
+
+def test_a_job_that_is_released_meanwhile_is_not_replaced(user, pool, monkeypatch):
+    cluster = user.submit("shell = true\nrequirements = false\nqueue")
+    user.run(f"hold {cluster}")
+    monkeypatch.setattr(SubmitTransaction, "send_files", lambda *_: user.run(f"release {cluster}"))
+    assert "has just been released" in user.try_to(f"rerun {cluster} --failed").err
+    assert [(row["outcome"], row["job"]) for row in user.rows(cluster)] == [
+        ("idle", f"{cluster}.0")
+    ]
+
+
+def test_jobs_that_could_not_be_removed_are_named(user, monkeypatch):
+    cluster = user.submit("shell = true\nrequirements = false\nqueue")
+    user.run(f"hold {cluster}")
+    monkeypatch.setattr(ScheddClient, "act", Mock(side_effect=KunturError("no answer")))
+    status, out, err = user.try_to(f"rerun {cluster} --failed requirements=")
+    assert status == 1 and "Submitted 1 row" in out and f"`kuntur rm {cluster}.0 " in err
+    user.wait_for(cluster, "done")
+
+
+def test_reruns_of_one_sweep_take_turns(user, pool, monkeypatch):
+    pool.finished(cluster := user.submit("shell = false\nqueue"))
+    words = ["rerun", str(cluster), "--failed", "hold=true", "--dir", str(pool.path)]
+    others = []
+
+    def meanwhile(*_):
+        line = [sys.executable, "-m", "kuntur", *words]
+        others.append(Popen(line, stdout=PIPE, stderr=PIPE, text=True))
+        assert "Waiting for another rerun" in others[0].stderr.readline()
+
+    monkeypatch.setattr(SubmitTransaction, "send_files", meanwhile)
+    assert "Submitted 1 row" in kuntur(shlex.join(words)).out
+    assert "no such rows" in others[0].communicate()[0]
 
 
 def test_itemdata_is_kept(user, pool, monkeypatch):
@@ -154,16 +212,6 @@ def test_bad_words_are_refused(user, line, said):
     status, out, err = user.try_to(line)
     assert (status, out) == (1, "")
     assert said in err
-
-
-@pytest.mark.real
-def test_rows_that_the_history_has_dropped_are_counted(new_pool, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    user = User(new_pool("MAX_HISTORY_JOBS = 2"))
-    cluster = user.submit("shell = false\nqueue 5")
-    wait_for(lambda: "dropped 3 rows" in user.run(f"report {cluster}").out)
-    user.pool.finished(again := user.rerun(f"{cluster} --failed shell=true"))
-    assert [row["outcome"] for row in user.rows(again)] == ["done", "done"]
 
 
 @pytest.mark.real

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import pytest
 
+from kuntur._cli.sweep.preview import preview
 from kuntur._config.reader import read_config
 from kuntur._errors import KunturError
 from kuntur._job import sweeps
 from kuntur._job.words import job_environment
-from kuntur._submit.jobs import build
+from kuntur._submit.jobs import Cluster, build
 from kuntur._sweep import sources
 from kuntur._sweep.outputs import check_outputs
 from kuntur._sweep.remaking import Override, remake
@@ -34,7 +35,7 @@ class Bench(Folder):
     def rerun(self, procs, *words, file=None):
         rows = [self.sweep.rows[proc] for proc in procs]
         if file:
-            before, append = sources.command_line_of(rows[0])
+            before, append = sources.command_line_of(self.sweep)
             description = self.describe(file, before=before, append=append)
             batches = sources.from_file(description, self.sweep, rows)
         else:
@@ -82,7 +83,7 @@ def test_a_plain_queue_adds_nothing_to_each_job(bench):
     assert [job.own_texts() for job in jobs] == [{"ProcId": proc} for proc in "012"]
 
 
-@pytest.mark.parametrize("name", ["QueueVars", "submitrecipe", "RerunOf"])
+@pytest.mark.parametrize("name", ["QueueVars", "submitrecipe", "RerunOf", "RerunProcs"])
 def test_our_attributes_cannot_be_set(bench, name):
     assert "kept for the rows" in bench.refusal(f"{ECHO}+{name} = 1\nqueue")
 
@@ -173,6 +174,31 @@ def test_a_file_may_mend_a_row_and_keeps_the_command_line(bench):
     [job] = bench.rerun([1], file=text)
     assert (job.string("Args"), job.integer("JobPrio")) == ("b 20 fast 1", 4)
     assert bench.rerun([1])[0].string("Args") == "b 20 fast 1"
+
+
+def test_a_file_starts_afresh_from_the_first_command_line(bench):
+    text = TABLE.replace("$(size)", "$(mode)")
+    bench.submit(text, before=["mode=fast"])
+    bench.rerun([0], "mode=slow", "request_cpus=4")
+    for job in bench.rerun([0, 1], file=text):
+        assert (job.string("Args")[2:], job.integer("RequestCpus")) == ("fast", 1)
+
+
+def test_a_throttled_rerun_says_which_row_each_job_is(bench):
+    bench.submit(f"{ECHO}queue 9")
+    assert sweeps.RERUN_PROCS not in bench.rerun([2], "priority=1")[0]
+    jobs = bench.rerun([0, 1, 2, 4, 5, 6, 8], "max_idle=1")
+    text = jobs[0].string(sweeps.RERUN_PROCS)
+    assert text == "0-1,4-6,8,2"
+    assert list(sweeps.procs_in(text)) == [job.integer(sweeps.RERUN_PROC) for job in jobs]
+    assert sweeps.procs_text(range(0, 30_000, 2)) == "undefined"
+
+
+def test_a_dry_run_shows_the_command_as_it_would_be_typed(bench):
+    bench.submit("shell = echo $(Process) && true\ndescription = mine\nqueue 2")
+    [job] = bench.rerun([1])
+    said = "".join(preview(bench.sweep, Cluster(0, {}, [job.texts()])))
+    assert "  sh -c 'echo 1 && true'\n" in said
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ _WORDS = {
     Outcome.OUT_OF_MEMORY: "out of memory",
     Outcome.OUT_OF_DISK: "out of disk",
     Outcome.OUT_OF_TIME: "out of time",
+    Outcome.WAITING: "waiting to enter the queue again",
 }
 
 ByOutcome = dict[Outcome, list[Row]]

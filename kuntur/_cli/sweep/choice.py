@@ -1,7 +1,7 @@
 """Which sweep, and which of its rows, a command line names."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from kuntur._errors import KunturError
 from kuntur._job.states import JobId
 from kuntur._job.sweeps import RERUN_OF, RERUN_PROC
 from kuntur._pool.directory import PoolDirectory
-from kuntur._sweep.rows import Row, Sweep, fetch_sweep, selection_of
+from kuntur._sweep.rows import Row, Sweep, find_sweep, read_rows, selection_of
 from kuntur._text import excerpt
 from kuntur.v1.schedd_pb2 import JobRef
 
@@ -39,14 +39,19 @@ class Choice(NamedTuple):
 
 
 def choose(
-    words: Sequence[str], arguments: Arguments, attributes: Sequence[str], prog: str
+    words: Sequence[str],
+    arguments: Arguments,
+    attributes: Sequence[str],
+    prog: str,
+    before_reading: Callable[[Sweep], object] = lambda _sweep: None,
 ) -> Choice:
     refs = [_ref(word, prog) for word in words]
     if not refs:
         raise usage_error("name a cluster", prog)
     constraint = all_of(arguments.values("constraint"))
     schedd = chosen_schedd(arguments)
-    sweep = fetch_sweep(schedd, refs[0].cluster, attributes)
+    before_reading(sweep := find_sweep(schedd, refs[0].cluster))
+    read_rows(schedd, sweep, attributes)
     rows = sweep.in_order()
     if len(refs) > 1 or refs[0].HasField("proc"):
         procs = {_row_of(schedd, sweep, ref) for ref in refs}
@@ -77,6 +82,11 @@ def _row_of(schedd: ScheddClient, sweep: Sweep, ref: JobRef) -> int:
     job = JobId(ref.cluster, ref.proc)
     if job.cluster == sweep.cluster and job.proc in sweep.rows:
         return job.proc
+    if job.cluster == sweep.cluster and job.proc in sweep.unlisted.get(job.cluster, ()):
+        raise KunturError(
+            f"row {job} has yet to enter the queue, because of max_idle or max_materialize",
+            remedy="wait for the rows before it",
+        )
     rerun = selection_of([job], f"{RERUN_OF} =?= {sweep.cluster}")
     for listing in (schedd.query, schedd.history):
         for found in list(listing(rerun, [RERUN_PROC])):

@@ -12,7 +12,7 @@ from kuntur._cli.sweep.choice import Choice
 from kuntur._client.ids import job_id
 from kuntur._job import sweeps
 from kuntur._job.ending import ending_of, exit_status
-from kuntur._job.states import JobId, JobStatus
+from kuntur._job.states import JobId
 from kuntur._sweep import uses
 from kuntur._sweep.outcomes import Outcome
 from kuntur._sweep.rows import Row, Sweep
@@ -133,7 +133,7 @@ def _cells(line: Line, names: Sequence[str]) -> Iterator[str]:
     yield str(line.row.id.proc)
     yield from (line.variables.get(name, "") for name in names)
     yield line.row.outcome.value
-    if job.integer("JobStatus") != JobStatus.COMPLETED:
+    if line.row.outcome not in (Outcome.DONE, *_CRASHES):
         yield from ("", "")
     else:
         yield from ("", str(-status)) if (status := exit_status(job)) < 0 else (str(status), "")

@@ -1,28 +1,22 @@
 import os
-import sys
-import time
-from collections.abc import Sequence
 
-from kuntur._cli.interrupts import Interrupts
 from kuntur._cli.listing.output import emit
 from kuntur._cli.messages import complain, warn
 from kuntur._cli.options import DIR, SCHEDD, Arguments, Option, Syntax, usage_error
 from kuntur._cli.submit_file import current_folder
 from kuntur._cli.sweep.choice import CONSTRAINT, FAILED, Choice, choose
 from kuntur._cli.sweep.preview import preview
-from kuntur._client.ids import job_id
+from kuntur._cli.sweep.replacing import replace_jobs
+from kuntur._cli.sweep.turn import Turn
 from kuntur._config.config import Config
 from kuntur._errors import KunturError
 from kuntur._job.spooling import SPOOLED
-from kuntur._job.states import JobStatus
 from kuntur._rpc import user_environment
 from kuntur._submit.description import read_description
-from kuntur._submit.jobs import Submission
 from kuntur._sweep import outputs, sources
 from kuntur._sweep.remaking import Batch, Override, remake
-from kuntur._sweep.rows import Row, selection_of
+from kuntur._sweep.rows import Row
 from kuntur._text import counted, read_text
-from kuntur.v1.schedd_pb2 import ActRequest, ActResult
 
 SYNTAX = Syntax(
     "CLUSTER | ROW ... [KEY=VALUE ...]",
@@ -43,8 +37,6 @@ SYNTAX = Syntax(
 )
 
 _ATTRIBUTES = (*sources.ATTRIBUTES, *outputs.ATTRIBUTES, SPOOLED)
-_QUIET_SECONDS = 1.0
-_POLL_SECONDS = 0.05
 
 
 def main(argv: list[str], prog: str) -> int:
@@ -54,10 +46,16 @@ def main(argv: list[str], prog: str) -> int:
     is_cluster = len(words) == 1 and words[0].removesuffix(".").isdecimal()
     if is_cluster and not arguments.has("failed") and not arguments.has("constraint"):
         raise usage_error(f"add --failed, or name the rows, as in {words[0].strip('.')}.0", prog)
-    choice = choose(words, arguments, _ATTRIBUTES, prog)
+    with Turn() as turn:
+        take = (lambda _sweep: None) if arguments.has("dry-run") else turn.take
+        _rerun(choose(words, arguments, _ATTRIBUTES, prog, take), overrides, arguments)
+    return 0
+
+
+def _rerun(choice: Choice, overrides: list[Override], arguments: Arguments) -> None:
     if not (rows := _runnable(choice)):
         print(f"Cluster {choice.sweep.cluster} has no such rows to run again.")
-        return 0
+        return
     config = choice.pool.read_config(os.environ, "SUBMIT")
     batches = _batches(choice, rows, arguments, config)
     submission = remake(batches, overrides, user_environment(), config)
@@ -66,8 +64,7 @@ def main(argv: list[str], prog: str) -> int:
     if arguments.has("dry-run"):
         emit(preview(choice.sweep, submission.clusters[0]))
     else:
-        _submit(choice, rows, submission)
-    return 0
+        replace_jobs(choice, rows, submission.clusters[0])
 
 
 def _runnable(choice: Choice) -> list[Row]:
@@ -97,7 +94,7 @@ def _batches(choice: Choice, rows: list[Row], arguments: Arguments, config: Conf
         for name in sorted({name for batch in batches for name in batch.recipe.changed_files()}):
             complain(f"{name} has changed, and is not read; to use it, add --file SUBMIT_FILE.")
         return batches
-    before, append = sources.command_line_of(rows[0])
+    before, append = sources.command_line_of(choice.sweep)
     description = read_description(
         read_text(file, "submit file"),
         source=file,
@@ -109,50 +106,3 @@ def _batches(choice: Choice, rows: list[Row], arguments: Arguments, config: Conf
     )
     warn(description.warnings)
     return sources.from_file(description, choice.sweep, rows)
-
-
-def _submit(choice: Choice, rows: list[Row], submission: Submission) -> None:
-    transaction = choice.schedd.begin_submit(spool=any(row.job.boolean(SPOOLED) for row in rows))
-    [cluster] = submission.clusters
-    cluster.id = transaction.new_cluster()
-    transaction.send_files([cluster])
-    if queued := [row for row in rows if row.is_queued]:
-        _remove(choice, queued, f"replaced by a rerun, cluster {cluster.id}")
-        print(f"Removed {counted(len(queued), 'earlier job')} from the queue.")
-    # Jobs must not be queued without their cluster being printed.
-    with Interrupts():
-        site_warnings = transaction.commit([cluster])
-        what = f"{counted(len(rows), 'row')} of cluster {choice.sweep.cluster}"
-        print(f"Submitted {what} again, as cluster {cluster.id}.")
-        sys.stdout.flush()
-    warn(site_warnings)
-    if transaction.spools:
-        fetch = choice.command(f"transfer_data {cluster.id}")
-        complain(f"The files are spooled. When the jobs have ended, fetch theirs with {fetch}.")
-
-
-def _remove(choice: Choice, rows: Sequence[Row], reason: str) -> None:
-    """These go first, and for good: a release, a late output or a fetch would undo the rerun.
-
-    If the submit then fails, their rows count as failed, so the same command can be given again.
-    """
-    schedd, jobs = choice.schedd, [job_id(row.job) for row in rows]
-    is_stopped = f"JobStatus != {JobStatus.IDLE} && JobStatus != {JobStatus.RUNNING}"
-    stopped = selection_of(jobs, is_stopped)
-    results = schedd.act(ActRequest(action=ActRequest.REMOVE, selection=stopped, reason=reason))
-    gone = {(each.cluster, each.proc) for each in results if each.outcome == ActResult.DONE}
-    for row, job in zip(rows, jobs, strict=True):
-        if job not in gone and row.job.integer("JobStatus") != JobStatus.REMOVED:
-            raise KunturError(
-                f"nothing was submitted, as job {job} has just been released, removed or fetched",
-                remedy="give the command again",
-            )
-    on_a_machine = selection_of(jobs, "RemoteHost =!= undefined")
-    say_at: float | None = time.monotonic() + _QUIET_SECONDS
-    while running := list(schedd.query(on_a_machine, ["ClusterId", "ProcId"], limit=1)):
-        if say_at and time.monotonic() > say_at:
-            complain(f"Waiting for job {job_id(running[0])} to stop. Ctrl-C submits nothing.")
-            say_at = None
-        time.sleep(_POLL_SECONDS if say_at else _QUIET_SECONDS)
-    # Those that leave_in_queue would keep.
-    schedd.act(ActRequest(action=ActRequest.FORCE_REMOVE, selection=stopped))
