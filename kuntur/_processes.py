@@ -17,6 +17,7 @@ _RLIMIT_LOCKS = 10
 _PR_SET_DUMPABLE = 4
 _PR_SET_CHILD_SUBREAPER = 36
 _PR_SET_NO_NEW_PRIVS = 38
+_PASSED_ON = ("PYTHON", "LD_LIBRARY_PATH", "LANG", "LC_")
 _LIBC = ctypes.CDLL(None)
 _SERIAL_BITS = 23
 SERIALS = 1 << _SERIAL_BITS
@@ -74,6 +75,11 @@ def become(ids: Sequence[int], *, allow_setuid: bool = False) -> None:
     _LIBC.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
     if not allow_setuid:
         _LIBC.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+
+
+def python_environment() -> dict[str, str]:
+    """All that Python needs of our environment."""
+    return {name: os.environ[name] for name in os.environ if name.startswith(_PASSED_ON)}
 
 
 def children(pid: int) -> list[int]:

@@ -13,8 +13,7 @@ from typing import Any
 from kuntur._errors import TransferError
 from kuntur._execute.errands import Errands
 from kuntur._execute.process import Process, path_to
-from kuntur._processes import ending
-from kuntur._transfer.others import python_environment
+from kuntur._processes import ending, python_environment
 from kuntur._urls.messages import Move, Moved, Setup
 
 _WHO = "the process that moves it"

@@ -13,6 +13,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from kuntur._errors import TransferError
+from kuntur._processes import python_environment
 from kuntur._transfer.files import UserFiles
 from kuntur._transfer.helper import REQUEST_BYTES
 
@@ -23,7 +24,6 @@ _REMOVAL_SECONDS = 600.0
 _ANSWER_BYTES = 64 << 20
 _STAT_FIELDS = 12
 _NOTHING = type(None)
-_PASSED_ON = ("PYTHON", "LD_LIBRARY_PATH", "LANG", "LC_")
 
 
 class HelperFailed(TransferError):
@@ -187,11 +187,6 @@ class OthersFiles(UserFiles):
             number,
             remedy="check that the job's file systems respond, and that nothing signals it",
         )
-
-
-def python_environment() -> dict[str, str]:
-    """All that Python needs of our environment."""
-    return {name: os.environ[name] for name in os.environ if name.startswith(_PASSED_ON)}
 
 
 @cache
