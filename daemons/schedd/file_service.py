@@ -17,10 +17,11 @@ from kuntur._rpc.identity import Identity
 from kuntur._rpc.problems import Denied, Unreachable
 from kuntur._rpc.server import Call
 from kuntur._transfer.files import UserFiles, failure
-from kuntur._transfer.packing import Packer, Source
+from kuntur._transfer.packing import Packer
 from kuntur._transfer.plan import KEPT, Plan
 from kuntur._transfer.threads import close_files, on_files, on_own_thread
 from kuntur._transfer.unpacking import Destination, Unpacker
+from kuntur._transfer.walking import Source
 from kuntur.daemons.schedd.dispatcher import Dispatcher, startd_of
 from kuntur.daemons.schedd.kept import KeptFiles
 from kuntur.daemons.schedd.owners import Owners

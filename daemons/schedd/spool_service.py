@@ -14,9 +14,10 @@ from kuntur._rpc.ads import project, to_wire
 from kuntur._rpc.problems import Denied, Unreachable
 from kuntur._rpc.server import Call
 from kuntur._transfer.files import UserFiles, failure
-from kuntur._transfer.packing import MAX_DEPTH, Packer, Source
+from kuntur._transfer.packing import Packer
 from kuntur._transfer.plan import ATTRIBUTES, STDERR, STDOUT, Plan
 from kuntur._transfer.unpacking import Destination, Unpacker
+from kuntur._transfer.walking import MAX_DEPTH, Source
 from kuntur.daemons.schedd.journal import Journal
 from kuntur.daemons.schedd.owners import may_handle
 from kuntur.daemons.schedd.privacy import view_for

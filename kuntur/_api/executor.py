@@ -28,7 +28,7 @@ from kuntur._mw.master import Master
 from kuntur._mw.options import DEFAULT_TRIES, MOST_TRIES, MOST_WORKERS, Options
 from kuntur._mw.pickles import pickle_call
 from kuntur._text import excerpt
-from kuntur._transfer.packing import Source
+from kuntur._transfer.walking import Source
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -10,8 +10,9 @@ from kuntur._errors import KunturError
 from kuntur._job.spooling import check_spoolable
 from kuntur._job.states import JobId
 from kuntur._transfer.files import UserFiles
-from kuntur._transfer.packing import Packer, Source
+from kuntur._transfer.packing import Packer
 from kuntur._transfer.plan import Plan
+from kuntur._transfer.walking import Source
 from kuntur.classad._ad import Ad
 from kuntur.v1.schedd_pb2 import SpoolPage
 from kuntur.v1.schedd_pb2_grpc import ScheddStub

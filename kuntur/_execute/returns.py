@@ -18,10 +18,11 @@ from kuntur._job.urls import without_secrets
 from kuntur._job.words import file_list
 from kuntur._rpc.problems import Unreachable
 from kuntur._rpc.streams import redial_delays
-from kuntur._transfer.packing import Packer, Source
+from kuntur._transfer.packing import Packer
 from kuntur._transfer.plan import STDERR, STDOUT
 from kuntur._transfer.threads import on_files
 from kuntur._transfer.unpacking import Unpacker
+from kuntur._transfer.walking import Source
 from kuntur.classad._ad import Ad
 from kuntur.v1.execution_pb2 import Attempt, Ended, Usage
 

@@ -8,9 +8,10 @@ from contextlib import suppress
 from kuntur._errors import TransferError
 from kuntur._execute.environment import JOB_AD, MACHINE_AD
 from kuntur._transfer.files import UserFiles, write_all
-from kuntur._transfer.packing import Packer, Source, leads_within
+from kuntur._transfer.packing import Packer
 from kuntur._transfer.plan import KEPT, STDERR, STDOUT, Plan
 from kuntur._transfer.unpacking import Destination, Unpacker
+from kuntur._transfer.walking import Source, leads_within
 from kuntur.classad._ad import Ad
 from kuntur.classad._formats import write_old
 

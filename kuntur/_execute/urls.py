@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import os
+import stat
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -21,8 +22,8 @@ from kuntur._execute.site import Site
 from kuntur._job.urls import BUILT_IN, parts_of, public, without_secrets
 from kuntur._job.words import job_environment
 from kuntur._transfer.files import failure
-from kuntur._transfer.packing import Source
 from kuntur._transfer.threads import on_files, on_own_thread
+from kuntur._transfer.walking import Source, Walker
 from kuntur._urls.messages import Move, Moved, Setup
 from kuntur._users import UnixUser
 from kuntur.classad._ad import Ad
@@ -95,8 +96,8 @@ class UrlTransfers:
         """What cannot be listed is reported by the packer for the schedd, which meets it too."""
         return [
             Move(url, source.path, is_upload=True)
-            for source in self._sandbox.packer(sources).list_files()
-            if (url := self._plan.url_for(source))
+            for source, status in Walker(self._sandbox.files, self._sandbox.path).entries(sources)
+            if stat.S_ISREG(status.st_mode) and (url := self._plan.url_for(source))
         ]
 
     async def _move(self, moves: list[Move]) -> list[TransferError]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from kuntur._errors import KunturError
 from kuntur._mw.command import Input
 from kuntur._text import printable
-from kuntur._transfer.packing import MAX_DEPTH, Source
+from kuntur._transfer.walking import MAX_DEPTH, Source
 
 MOST_FILES = 10_000
 

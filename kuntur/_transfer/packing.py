@@ -1,20 +1,18 @@
 """Reading files and folders into batches for the wire."""
 
-import errno
 import os
 import stat
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from typing import NamedTuple
 
 from kuntur._errors import TransferError
 from kuntur._transfer.files import UserFiles, failure
+from kuntur._transfer.walking import Source, Walker
 from kuntur.v1.execution_pb2 import FileBatch, FileHeader, FileVersion
 
 BATCH_BYTES = 1 << 20
 # Files that come to no more than this ride on the control stream, a bounded number at a time.
 PARCELS, PARCEL_BYTES, PARCELS_AT_ONCE = "parcels", 32 << 10, 16
-MAX_DEPTH = 200
 # What a piece costs besides its data, so that a batch of empty files is bounded too.
 _PIECE_BYTES = 512
 # File systems keep time in ticks of the kernel's clock, or in one or two whole seconds.
@@ -22,20 +20,6 @@ _TICK_SECONDS, _COARSE_TICK_SECONDS = 0.02, 2.0
 
 # The fields of a FilePiece. Making one only to add it to a batch would copy its data twice.
 _Piece = tuple[FileHeader | None, bytes, bool]
-
-
-class Source(NamedTuple):
-    """A file or folder to send. See FileHeader for `root`, `below` and `offset`."""
-
-    path: str
-    root: str = ""
-    below: str = ""
-    offset: int | None = None
-    executable: bool = False
-    # A file of this size or more, here or inside, goes with its version. If it `withholds`, that
-    # is in place of its data.
-    versioned_from: int | None = None
-    withholds: bool = False
 
 
 class Packer:
@@ -50,7 +34,7 @@ class Packer:
         strict: bool = False,
         skips: Callable[[Source], object] = lambda _source: False,
     ) -> None:
-        """If `within` names a folder, a link that leads out of it is a problem.
+        """See Walker for `within`.
 
         A `strict` packer raises its first problem, so that what it sends is all or is cut off.
         If it `skips` a folder, it still asks about each thing inside.
@@ -58,12 +42,12 @@ class Packer:
         self._skips = skips
         self._sources = sources
         self._strict = strict
-        self.problems: list[TransferError] = []
+        self._walker = Walker(files, within)
+        self.problems = self._walker.problems
         self.bytes = 0
         self.files = files
         # Until the last batch is taken, or if that one is full, until the call after it.
         self.may_be_open = True
-        self._within = within
         self._batches = self._fill()
 
     def next_batch(self) -> FileBatch | None:
@@ -78,13 +62,9 @@ class Packer:
     def close(self) -> None:
         self._batches.close()
 
-    def list_files(self) -> list[Source]:
-        """In place of the batches: the files that they would have."""
-        return [source for source, status in self._entries() if stat.S_ISREG(status.st_mode)]
-
     def _fill(self) -> Generator[FileBatch, None, None]:
         batch, size = FileBatch(), 0
-        for source, status in self._entries():
+        for source, status in self._walker.entries(self._sources):
             if self._skips(source):
                 continue
             for header, data, last in self._pieces(source, status):
@@ -97,50 +77,6 @@ class Packer:
         self.may_be_open = False
         if size:
             yield batch
-
-    def _entries(self) -> Iterator[tuple[Source, os.stat_result]]:
-        for source in self._sources:
-            yield from self._walk(source, ())
-
-    def _walk(
-        self, source: Source, ancestors: tuple[tuple[int, int], ...]
-    ) -> Iterator[tuple[Source, os.stat_result]]:
-        name = self._name(source)
-        try:
-            status = self.files.stat(source.path)
-            if self._within and not leads_within(self.files, source.path, self._within):
-                raise TransferError(
-                    f"the link {name} leads out of the job's sandbox",
-                    errno.EXDEV,
-                    remedy="have the job copy the file instead",
-                )
-            identity = (status.st_dev, status.st_ino)
-            if stat.S_ISREG(status.st_mode):
-                inside = []
-            elif not stat.S_ISDIR(status.st_mode):
-                if ancestors:
-                    return  # A socket or FIFO inside a folder holds no data.
-                raise TransferError(
-                    f"cannot read {name}: it is neither a file nor a folder", errno.EINVAL
-                )
-            elif identity in ancestors or len(ancestors) >= MAX_DEPTH:
-                raise TransferError(
-                    f"the folder {name} leads back to itself, or is over {MAX_DEPTH} deep",
-                    errno.ELOOP,
-                )
-            else:
-                inside = self.files.names_in(source.path)
-        except OSError as error:
-            self.problems.append(failure("read", name, error))
-            return
-        except TransferError as error:
-            self.problems.append(error)
-            return
-        yield source, status
-        for each in inside:
-            path, below = os.path.join(source.path, each), os.path.join(source.below, each)
-            inner = source._replace(path=path, below=below, offset=None, executable=False)
-            yield from self._walk(inner, (*ancestors, identity))
 
     def _pieces(self, source: Source, status: os.stat_result) -> Iterator[_Piece]:
         header = FileHeader(
@@ -157,19 +93,13 @@ class Packer:
             # Even if it is withheld: no cache may give a job what its owner can no longer read.
             descriptor = self.files.open(source.path, os.O_RDONLY)
         except OSError as error:
-            self.problems.append(failure("read", self._name(source), error))
+            self.problems.append(failure("read", self._walker.name(source), error))
         except TransferError as error:
             self.problems.append(error)
         else:
-            yield from _contents(descriptor, header, source, status.st_size, self._name(source))
-
-    def _name(self, source: Source) -> str:
-        return source.path.removeprefix(self._within + "/") if self._within else source.path
-
-
-def leads_within(files: UserFiles, path: str, folder: str) -> bool:
-    """`folder` is a real path."""
-    return (files.real_path(path) + "/").startswith(folder + "/")
+            yield from _contents(
+                descriptor, header, source, status.st_size, self._walker.name(source)
+            )
 
 
 def _version(descriptor: int) -> FileVersion:

@@ -7,8 +7,8 @@ from kuntur._errors import TransferError
 from kuntur._job import urls
 from kuntur._job.urls import is_url
 from kuntur._job.words import file_list, remaps, transfer_plugins
-from kuntur._transfer.packing import Source
 from kuntur._transfer.unpacking import Destination
+from kuntur._transfer.walking import Source
 from kuntur.classad._ad import Ad
 
 # The names of the job's streams inside its sandbox.

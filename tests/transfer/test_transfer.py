@@ -4,9 +4,10 @@ import pytest
 
 from kuntur._errors import TransferError
 from kuntur._transfer.files import UserFiles
-from kuntur._transfer.packing import BATCH_BYTES, Packer, Source
+from kuntur._transfer.packing import BATCH_BYTES, Packer
 from kuntur._transfer.plan import STDOUT, Plan
 from kuntur._transfer.unpacking import Destination, Unpacker
+from kuntur._transfer.walking import Source
 from kuntur.classad._ad import Ad
 from kuntur.v1.execution_pb2 import FileBatch, FileHeader, FilePiece
 
