@@ -6,7 +6,7 @@ Conditions, includes and commands have all been run by then. What is kept is onl
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -44,14 +44,13 @@ class Recipe(NamedTuple):
         read = filter(None, map(table.get, sorted(table.used)))
         # Those with no place are built in, such as $(DAY), and would be different another time.
         macros = [*table, *(macro for macro in read if macro.place is None)]
-        names = [name for macro in macros for name in _ENV_CALL.findall(macro.raw)]
         first, *second = queue.items[:2]
         places = (queue.place, first.place, *(macro.place for macro in macros))
         return cls(
             str(folder),
             queue.place,
             list(dict.fromkeys(macros)),
-            {name: table.environ.get(name) for name in names},
+            environ_read_by((macro.raw for macro in macros), table.environ),
             dict(_change_times(folder, sorted({place.file for place in places if place}))),
             first_proc,
             queue.count,
@@ -92,6 +91,10 @@ class Recipe(NamedTuple):
         """One that has been deleted has no news."""
         now = _change_times(Path(self.folder), list(self.files))
         return [name for name, time in now if time != self.files[name]]
+
+
+def environ_read_by(texts: Iterable[str], environ: Mapping[str, str]) -> dict[str, str | None]:
+    return {name: environ.get(name) for text in texts for name in _ENV_CALL.findall(text)}
 
 
 def _change_times(folder: Path, names: list[str]) -> Iterator[tuple[str, int]]:

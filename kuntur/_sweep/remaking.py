@@ -18,7 +18,7 @@ from kuntur._submit import keys
 from kuntur._submit.description import describe, new_macros
 from kuntur._submit.jobs import Part, Submission, build, cluster_of
 from kuntur._submit.queue import Item, Queue
-from kuntur._submit.recipe import Recipe
+from kuntur._submit.recipe import Recipe, environ_read_by
 from kuntur._text import excerpt
 
 _PLACE = Place("command line")
@@ -65,7 +65,7 @@ def remake(
     config: Config,
 ) -> Submission:
     """One cluster, which has no number yet, since its jobs use that of the sweep."""
-    made = [_overridden(batch, overrides) for batch in batches]
+    made = [_overridden(batch, overrides, environ) for batch in batches]
     _check_used(made, overrides)
     parts = []
     warnings: dict[str, KunturError] = {}
@@ -86,23 +86,36 @@ def remake(
     return Submission([rerun], list(warnings.values()))
 
 
-def _overridden(batch: Batch, overrides: Sequence[Override]) -> Batch:
+def _overridden(batch: Batch, overrides: Sequence[Override], environ: Mapping[str, str]) -> Batch:
     table = _table(batch.recipe, {})
     columns = [name.lower() for name in batch.variables]
-    changed, inherited = {}, batch.inherited
+    values: dict[JobId, Sequence[str]] = dict(batch.values)
+    inherited = batch.inherited
     for name, value in overrides:
         name = _as_spelt(name, batch.names)
         if name.lower() in columns:
-            changed[columns.index(name.lower())] = value
+            column = columns.index(name.lower())
+            for row, fields in values.items():
+                new = _built_on(fields[column], name, value)
+                values[row] = [*fields[:column], new, *fields[column + 1 :]]
         else:
             Scope(table).assign(name, value, _PLACE)
         if "getenv" in keys.names_in_use({name.lower()}):
             inherited = None
-    values: dict[JobId, Sequence[str]] = {
-        row: [changed.get(column, value) for column, value in enumerate(fields)]
-        for row, fields in batch.values.items()
-    }
-    return Batch(batch.recipe._replace(macros=list(table)), batch.variables, values, inherited)
+    read = environ_read_by((value for _, value in overrides), environ) | batch.recipe.environ
+    recipe = batch.recipe._replace(macros=list(table), environ=read)
+    return Batch(recipe, batch.variables, values, inherited)
+
+
+def _built_on(old: str, name: str, value: str) -> str:
+    """A variable's new value may refer to its old one, as a macro's may."""
+    if "$" not in value:
+        return value
+    table = MacroTable({})
+    table.set(name, old, _PLACE)
+    Scope(table).assign(name, value, _PLACE)
+    [macro] = table
+    return macro.raw
 
 
 def _as_spelt(name: str, written: set[str]) -> str:

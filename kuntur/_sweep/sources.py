@@ -1,6 +1,6 @@
 """Where a rerun gets its rows from: their latest jobs, or a submit file as it is now."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from kuntur._client.ids import job_id
@@ -8,6 +8,7 @@ from kuntur._errors import KunturError
 from kuntur._job import dags, sweeps
 from kuntur._job.states import JobId
 from kuntur._job.words import job_environment
+from kuntur._macros.table import Macro
 from kuntur._submit import keys
 from kuntur._submit.description import Description
 from kuntur._submit.jobs import by_cluster
@@ -52,15 +53,19 @@ def as_submitted(rows: Sequence[Row]) -> list[Batch]:
 
 def command_line_of(sweep: Sweep) -> tuple[list[str], list[str]]:
     """The first submit's lines that came before its file, and those that were appended."""
-    # A rerun's recipe would add the overrides of its rows to all the others.
-    job = sweep.first_job
-    recipe = None if job is None else Recipe.parse(job.string(sweeps.RECIPE))
+    macros = _first_macros(sweep)
 
     def lines(*sources: str) -> list[str]:
-        macros = recipe.macros if recipe else []
         return [f"{name} = {raw}" for name, raw, at in macros if at and at.file in sources]
 
     return lines("command line"), lines("-append", "-batch-name")
+
+
+def _first_macros(sweep: Sweep) -> list[Macro]:
+    """A rerun's would have the overrides of its own rows."""
+    job = sweep.first_job
+    recipe = None if job is None else Recipe.parse(job.string(sweeps.RECIPE))
+    return recipe.macros if recipe else []
 
 
 def from_file(description: Description, sweep: Sweep, rows: Sequence[Row]) -> list[Batch]:
@@ -83,7 +88,11 @@ def from_file(description: Description, sweep: Sweep, rows: Sequence[Row]) -> li
 def _statements(description: Description, sweep: Sweep) -> list[Queue]:
     clusters = by_cluster(description)
     sizes = [sum(queue.jobs for queue in queues) for queues in clusters]
-    if sizes.count(sweep.size) != 1:
+    fitting = [queues for queues, size in zip(clusters, sizes, strict=True) if size == sweep.size]
+    if len(fitting) > 1:
+        program = _executable(_first_macros(sweep))
+        fitting = [queues for queues in fitting if _executable(queues[0].macros) == program]
+    if len(fitting) != 1:
         made = " and ".join(f"{size:,}" for size in sizes[:5]) or "no"
         had = f"had {sweep.size:,}" if sweep.size else "has left the history"
         raise KunturError(
@@ -91,7 +100,11 @@ def _statements(description: Description, sweep: Sweep) -> list[Queue]:
             "so it is not clear which row is which",
             remedy="give a file that makes only that cluster, with its rows in the same order",
         )
-    return clusters[sizes.index(sweep.size)]
+    return fitting[0]
+
+
+def _executable(macros: Iterable[Macro]) -> str | None:
+    return next((macro.raw for macro in macros if macro.name.lower() == "executable"), None)
 
 
 def _jobs(queues: Sequence[Queue]) -> Iterator[tuple[Queue, int, Item]]:

@@ -123,6 +123,26 @@ def test_no_file_is_read_and_no_command_is_run_again(bench):
     assert job_environment(*bench.rerun([1], "getenv=COPIED")) == {"COPIED": "now"}
 
 
+def test_a_variable_may_build_on_its_old_value(bench):
+    bench.submit(TABLE)
+    jobs = bench.rerun([0, 1], "size=$(SIZE)0", "size=$(name)$(size)")
+    assert [job.string("Args") for job in jobs] == ["a a10", "b b20"]
+
+
+def test_what_an_override_read_of_the_environment_lasts(bench):
+    bench.environ |= {"COPIED": "1", "MODE": "then"}
+    bench.submit(f"getenv = COPIED\n{TABLE}")
+    assert bench.rerun([0], "arguments=$ENV(MODE)")[0].string("Args") == "then"
+    bench.environ |= {"MODE": "now"}
+    assert bench.rerun([0])[0].string("Args") == "then"
+
+
+def test_a_files_clusters_of_one_size_are_told_apart_by_their_executables(bench):
+    bench.submit(TABLE)
+    [job] = bench.rerun([1], file=f"executable = /bin/true\nqueue 3\n{TABLE}")
+    assert (job.string("Cmd"), job.string("Args")) == ("/bin/echo", "b 2")
+
+
 def test_overrides_add_up(bench):
     bench.submit(f"request_memory = 1GB\nrequest_cpus = 2\n{TABLE}")
     bench.rerun([1], "RequestMemory=2GB", "SIZE = 9", "+Try=2")
