@@ -18,7 +18,8 @@ def note_progress(job: Ad, usage: Usage) -> bool:
     job.update(
         RemoteUserCpu=round(usage.user_seconds, 3),
         RemoteSysCpu=round(usage.system_seconds, 3),
-        CpusUsage=round(cpu / usage.wall_seconds, 3) if usage.wall_seconds > 0 else 0.0,
+        # A run of a few milliseconds is timed too roughly, and would seem to use dozens of cores.
+        CpusUsage=round(cpu / max(usage.wall_seconds, 0.1), 3),
     )
     if usage.disk_kb:
         job.set("DiskUsage", max(usage.disk_kb, job.integer("DiskUsage")))
