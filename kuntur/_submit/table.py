@@ -66,6 +66,10 @@ def read_table(text: str, source: str, names: Sequence[str] | None) -> Table:
     if header:
         if skipped_header:
             notices.append(_header_notice(header, lines[header.position].place))
+        elif _lacks_names(header, lines):
+            cause = "the header has no name for the last columns, so they join the one before"
+            remedy = "name every column, and remove any line above the names"
+            notices.append(KunturError(cause, place=lines[0].place, remedy=remedy))
         del lines[: header.position + 1]
     names = names or (header.columns if header else ())
     width = len(header.columns if header else names)
@@ -207,6 +211,14 @@ def _columns(text: str, delimiter: str | None) -> list[str]:
         return [word.strip('"') for word in text.split()]
     text = text.rstrip(f"{delimiter} ")
     return _delimited_fields(text, delimiter, text.count(delimiter) + 1)
+
+
+def _lacks_names(header: _Header, lines: list[Line]) -> bool:
+    """As when a line of group headings is above the real names."""
+    mark, width = header.delimiter or ",", len(header.columns)
+    return lines[0].text.endswith(mark) and any(
+        any(_columns(line.text, mark)[width:]) for line in lines[1:2]
+    )
 
 
 def _header_notice(header: _Header, place: Place) -> KunturError:

@@ -147,6 +147,13 @@ def test_from_table_takes_its_variables_from_the_header(folder):
     assert (ad.string("City"), ad.integer("N")) == ("New York", 1)
 
 
+@pytest.mark.parametrize(("row", "warns"), [("a,b,c", True), ('"a,1",b,', False)])
+def test_a_column_that_has_values_but_no_name_is_warned_of(folder, row, warns):
+    folder.write({"t.csv": f"One,Two,\n{row}\n"})
+    warnings = folder.describe("shell = true\nqueue from table t.csv").warnings
+    assert any("t.csv:1: the header has no name" in str(each) for each in warnings) == warns
+
+
 def test_a_bad_item_is_named(folder):
     folder.write({"t.csv": "1GB\n2 lots\n"})
     message = folder.refusal("shell = true\nrequest_memory = $(m)\nqueue m from t.csv")
