@@ -6,11 +6,10 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from kuntur._job.concurrency import format_limits, parse_limits
-from kuntur._job.states import JobId, JobStatus
+from kuntur._job.states import JobId, JobStatus, Universe
 from kuntur._job.submitters import Holdings, submitter_of
 from kuntur._rpc.tokens import Ticket
 from kuntur.classad._ad import Ad
-from kuntur.daemons.schedd.checks import LOCAL
 from kuntur.daemons.schedd.leases import longest_life
 from kuntur.daemons.schedd.queue import Job
 
@@ -108,7 +107,7 @@ class Accounts:
         if job.host and old and old.charge:
             return _Entry(old.account, job.status, old.charge)
         account = self._account(ad)
-        if not job.host or ad.integer("JobUniverse") == LOCAL:
+        if not job.host or ad.integer("JobUniverse") == Universe.LOCAL:
             return account.uncharged[job.status]
         weight = ad.real(_WEIGHT) if _WEIGHT in ad else ad.integer("CpusProvisioned")
         return _Entry(account, job.status, _Charge(weight, ad.string(_LIMITS), longest_life(ad)))

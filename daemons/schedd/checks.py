@@ -6,13 +6,11 @@ from collections.abc import Mapping
 from kuntur._errors import KunturError
 from kuntur._job.concurrency import limits_of
 from kuntur._job.demand import MAX_JOB_STEPS
-from kuntur._job.states import JobId, JobStatus
+from kuntur._job.states import JobId, JobStatus, Universe
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import expression
 from kuntur.classad._limits import Meter
 from kuntur.classad._values import plain_value
-
-VANILLA, LOCAL = 5, 12
 
 # The schedd's own. A submit's values for these are dropped, and an edit is refused.
 OURS = frozenset(
@@ -64,7 +62,7 @@ def first_status(ad: Ad, job_id: JobId) -> JobStatus:
 
 
 def _check_essentials(ad: Ad, job_id: JobId) -> None:
-    if ad.integer("JobUniverse") not in (VANILLA, LOCAL):
+    if ad.integer("JobUniverse") not in (Universe.VANILLA, Universe.LOCAL):
         raise KunturError(f"job {job_id} is in neither the vanilla nor the local universe")
     # An image has a command of its own.
     if not (ad.string("Cmd") or ad.string("DockerImage") or ad.string("ContainerImage")):
@@ -82,7 +80,7 @@ def _check_limits(ad: Ad, job_id: JobId, text: str) -> None:
         takes_any = is_formula or bool(limits_of(ad))
     except KunturError as error:
         raise KunturError(f"in job {job_id}, {error.cause}", remedy=error.remedy) from None
-    if takes_any and ad.integer("JobUniverse") == LOCAL:
+    if takes_any and ad.integer("JobUniverse") == Universe.LOCAL:
         raise KunturError(
             f"job {job_id} is in the local universe, where no concurrency limit holds",
             remedy="leave concurrency_limits out, or use the vanilla universe",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kuntur._config.knobs import ScheddSettings
 from kuntur._errors import KunturError
 from kuntur._job.spooling import DAYS_KEPT, FETCHED, SPOOLED, check_spoolable
-from kuntur._job.states import JobId, JobStatus
+from kuntur._job.states import JobId, JobStatus, Universe
 from kuntur._rpc.admission import checked_texts
 from kuntur._rpc.ads import MAX_AD_BYTES, to_wire
 from kuntur._rpc.problems import Denied
@@ -16,7 +16,7 @@ from kuntur.classad._ad import Ad
 from kuntur.classad._plain import is_plain
 from kuntur.classad._rows import Header, Row
 from kuntur.classad._values import literal, plain_value
-from kuntur.daemons.schedd.checks import ESSENTIAL, OURS, VANILLA, check_values, first_status
+from kuntur.daemons.schedd.checks import ESSENTIAL, OURS, check_values, first_status
 from kuntur.daemons.schedd.queue import Cluster, Job
 from kuntur.v1 import common_pb2
 from kuntur.v1.schedd_pb2 import SubmitPage
@@ -144,7 +144,7 @@ class Intake:
 
     def _begin(self, page: SubmitPage) -> _Draft:
         ad = Ad.of(
-            JobUniverse=VANILLA,
+            JobUniverse=Universe.VANILLA.value,
             JobStatus=JobStatus.IDLE.value,
             JobPrio=0,
             JobLeaseDuration=self._settings.job_default_lease_duration,

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 from kuntur._job.black_holes import AVOID
 from kuntur._job.demand import ALWAYS_SIGNIFICANT
-from kuntur._job.states import JobId
+from kuntur._job.states import JobId, Universe
 from kuntur._job.submitters import submitter_of
 from kuntur.classad._ad import Ad
 from kuntur.classad._matching import reach
-from kuntur.daemons.schedd.checks import LOCAL
 from kuntur.daemons.schedd.queue import Job
 
 _SENIORITY = attrgetter("seniority")
@@ -31,7 +30,7 @@ class Shape:
         self.id = shape_id
         self.ad = Ad(texts)
         self.priority = self.ad.integer("JobPrio")
-        self.is_local = self.ad.integer("JobUniverse") == LOCAL
+        self.is_local = self.ad.integer("JobUniverse") == Universe.LOCAL
         self.submitter = "" if self.is_local else submitter_of(self.ad)
         # Unlike its urgency, this never changes.
         self.seniority = -self.priority, founder, shape_id

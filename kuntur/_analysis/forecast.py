@@ -11,10 +11,9 @@ from kuntur._client.ids import job_id
 from kuntur._client.schedd import ScheddClient
 from kuntur._errors import KunturError, Place
 from kuntur._job.resources import STANDARD, emptied
-from kuntur._job.states import JobStatus
+from kuntur._job.states import JobStatus, Universe
 from kuntur._pool.directory import PoolDirectory
 from kuntur._submit.jobs import Cluster
-from kuntur._submit.program import Universe
 from kuntur.classad import _tree as tree
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import Expr, stored_expression

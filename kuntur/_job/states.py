@@ -19,6 +19,11 @@ class JobId(NamedTuple):
 INTERACTIVE = "InteractiveJob"
 
 
+class Universe(IntEnum):
+    VANILLA = 5
+    LOCAL = 12
+
+
 class JobStatus(IntEnum):
     IDLE = 1
     RUNNING = 2

@@ -4,6 +4,7 @@ import re
 
 from kuntur._errors import KunturError
 from kuntur._job.concurrency import limits_of
+from kuntur._job.states import Universe
 from kuntur._job.submitters import NICE_GROUP
 from kuntur._submit import program
 from kuntur._submit.job import Attributes, Job
@@ -88,7 +89,7 @@ def _limits(job: Job) -> Attributes:
 
 
 def _check_limits(job: Job, key: str, text: str) -> None:
-    if job.derive(program.universe) is program.Universe.LOCAL:
+    if job.derive(program.universe) is Universe.LOCAL:
         raise job.refusal(key, "no limit holds in the local universe", "use max_materialize")
     if expression(text).references:
         return  # It has a value only beside a slot.

@@ -5,12 +5,11 @@ import os
 import re
 import shutil
 import signal
-from enum import IntEnum
 from typing import NamedTuple
 
 from kuntur._errors import KunturError
 from kuntur._job import words
-from kuntur._job.states import INTERACTIVE
+from kuntur._job.states import INTERACTIVE, Universe
 from kuntur._job.urls import is_url
 from kuntur._submit import keys
 from kuntur._submit.disk import absolute
@@ -31,11 +30,6 @@ _OTHER_UNIVERSES = {
     "scheduler": "use the local universe",
     "standard": "use the vanilla universe",
 }
-
-
-class Universe(IntEnum):
-    VANILLA = 5
-    LOCAL = 12
 
 
 class Executable(NamedTuple):

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from kuntur import _machine
 from kuntur._errors import KunturError, Place
 from kuntur._job import submit_lines
+from kuntur._job.states import Universe
 from kuntur._submit import containers, keys, ladder, urls
 from kuntur._submit.custom import custom_attribute, custom_keys
 from kuntur._submit.job import Attributes, Job
-from kuntur._submit.program import Universe, is_interactive, transfer_mode, universe
+from kuntur._submit.program import is_interactive, transfer_mode, universe
 from kuntur._submit.sizes import (
     KILOBYTE,
     MEGABYTE,

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 
 from kuntur._errors import KunturError
 from kuntur._job import urls
+from kuntur._job.states import Universe
 from kuntur._job.words import remaps, transfer_plugins, written_files
 from kuntur._submit.containers import sent_image
 from kuntur._submit.job import Attributes, Job
-from kuntur._submit.program import Universe, transfer_mode, universe
+from kuntur._submit.program import transfer_mode, universe
 from kuntur._text import excerpt
 from kuntur.classad._values import literal
 

@@ -19,9 +19,8 @@ from kuntur._client.schedd import ScheddClient
 from kuntur._client.tally import RELEASE_SECONDS, Failure, State, Tally
 from kuntur._client.watching import Watch
 from kuntur._errors import KunturError
-from kuntur._job.states import JobId, JobStatus
+from kuntur._job.states import JobId, JobStatus, Universe
 from kuntur._pool.directory import PoolDirectory
-from kuntur._submit.program import Universe
 from kuntur.classad._ad import Ad
 from kuntur.v1.schedd_pb2 import ActRequest, ActResult, Selection
 

@@ -13,10 +13,9 @@ from kuntur._cli.advice import asking_collector, time_limit
 from kuntur._client.collector import CollectorClient
 from kuntur._client.schedd import ScheddClient
 from kuntur._errors import KunturError
-from kuntur._job.states import JobStatus
+from kuntur._job.states import JobStatus, Universe
 from kuntur._job.waiting import Cause
 from kuntur._pool.directory import PoolDirectory
-from kuntur._submit.program import Universe
 from kuntur.classad._ad import Ad
 from kuntur.v1.schedd_pb2 import Selection
 
