@@ -63,7 +63,7 @@ def unknown_keys(queues: Iterable[Queue]) -> list[KunturError]:
             key = name.lower()
             if key in warnings or key in queue.macros.used or keys.is_known(key):
                 continue
-            near = keys.nearest(key)
+            near = keys.nearest_key(key)
             warnings[key] = KunturError(
                 f"{name} is not a key, and nothing uses it as a macro",
                 place=place,

@@ -19,7 +19,7 @@ from kuntur._submit.custom import custom_rules, unknown_keys
 from kuntur._submit.job import Context, Job
 from kuntur._submit.queue import LIMIT_KNOB, Queue, read_queue, too_many
 from kuntur._submit.rules import TEXT_RULES
-from kuntur._text import printable
+from kuntur._text import nearest, printable
 
 
 @dataclass(frozen=True)
@@ -194,7 +194,7 @@ def _not_understood(statement: Statement) -> KunturError:
         )
     elif keys.is_supported(statement.keyword):
         error.remedy = printable(f"write {statement.keyword} = {statement.rest.lstrip(': ')[:80]}")
-    elif keys.nearest(statement.keyword, ["queue"]):
+    elif nearest(statement.keyword, ["queue"]):
         error.remedy = "did you mean queue?"
     return error
 

@@ -1,9 +1,11 @@
 """Every key that HTCondor knows: those that Kuntur translates, and what it says about the rest."""
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Container
 from functools import cache
 from typing import NamedTuple
+
+from kuntur._text import nearest
 
 # Each key, and its other spellings. Any key may also be written without its underscores.
 SUPPORTED: dict[str, tuple[str, ...]] = {
@@ -355,8 +357,5 @@ def custom_resource(name: str) -> str | None:
     return request[1] if request and not is_supported(name) and not unsupported(name) else None
 
 
-def nearest(word: str, known: Iterable[str] | None = None) -> str | None:
-    import difflib
-
-    choices = [*SUPPORTED, *_NAMED] if known is None else list(known)
-    return next(iter(difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.7)), None)
+def nearest_key(word: str) -> str | None:
+    return nearest(word, [*SUPPORTED, *_NAMED])

@@ -14,7 +14,7 @@ from kuntur._job.urls import is_url
 from kuntur._submit import keys
 from kuntur._submit.disk import absolute
 from kuntur._submit.job import TYPOGRAPHIC_QUOTE, Attributes, Job
-from kuntur._text import excerpt
+from kuntur._text import excerpt, nearest
 from kuntur.classad._values import literal
 
 _SHELL = "/bin/sh"
@@ -48,7 +48,7 @@ def universe(job: Job) -> Universe:
     if name in _OTHER_UNIVERSES:
         cause = f"the {name} universe is not supported"
         raise job.refusal("universe", cause, _OTHER_UNIVERSES[name])
-    near = keys.nearest(name, ["vanilla", "local", *_IMAGE_KEYS])
+    near = nearest(name, ["vanilla", "local", *_IMAGE_KEYS])
     remedy = f"did you mean {near}?" if near else "write vanilla, container or local"
     raise job.blame("universe", KunturError(f"{excerpt(name)} is not a universe", remedy=remedy))
 
@@ -163,7 +163,7 @@ def kind(job: Job) -> Attributes:
     elif not (job.unquoted("executable") or job.derive(image_key) or job.derive(is_interactive)):
         cause = "the job has none"
         for name, _ in job.written.values():
-            if not keys.is_supported(name) and keys.nearest(name) == "executable":
+            if not keys.is_supported(name) and keys.nearest_key(name) == "executable":
                 cause += f", though {name} is set"
         raise job.refusal("executable", cause, "set executable, or shell, above the queue line")
     return {"JobUniverse": str(job.derive(universe).value)}

@@ -21,7 +21,7 @@ from kuntur._submit.sizes import (
     lacks_its_unit,
     size,
 )
-from kuntur._text import excerpt
+from kuntur._text import excerpt, nearest
 from kuntur.classad._ad import Ad
 from kuntur.classad._expr import expression
 from kuntur.classad._values import is_name, literal, plain_value
@@ -95,7 +95,7 @@ def _custom_requests(job: Job) -> Attributes:
             continue
         if not is_name(resource):
             raise job.refusal(key, f"{resource} cannot name a resource", "choose another name")
-        near = keys.nearest(resource, ["memory", "disk"])
+        near = nearest(resource, ["memory", "disk"])
         hint = f"did you mean request_{near}?"
         try:
             attributes |= job.expressions({key: f"Request{resource}"})

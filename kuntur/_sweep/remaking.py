@@ -19,7 +19,7 @@ from kuntur._submit.description import describe, new_macros
 from kuntur._submit.jobs import Part, Submission, build, cluster_of
 from kuntur._submit.queue import Item, Queue
 from kuntur._submit.recipe import Recipe, environ_read_by
-from kuntur._text import excerpt
+from kuntur._text import excerpt, nearest
 
 _PLACE = Place("command line")
 _THROTTLES = frozenset({"JobMaterializeMaxIdle", "JobMaterializeLimit"})
@@ -141,7 +141,7 @@ def _check_used(batches: Sequence[Batch], overrides: Sequence[Override]) -> None
         ):
             raise KunturError(f"{name} cannot be set", remedy="a row keeps its numbers")
         if key not in used and not keys.is_known(key):
-            near = keys.nearest(key, [*sorted(used), *keys.SUPPORTED])
+            near = nearest(key, [*sorted(used), *keys.SUPPORTED])
             raise KunturError(
                 f"{name} is neither a key nor a variable or macro that these rows use",
                 remedy=f"did you mean {near}?" if near else f"for an attribute, write +{name}",
