@@ -52,6 +52,7 @@ def test_tail_shows_the_end_of_any_file_in_the_sandbox_and_no_other(pool, job):
         "way-out": "is not inside the job's folder",
         "/etc/passwd": "is not inside the job's folder",
         "gate": "is not an ordinary file",
+        ".": "is not an ordinary file",
         "nothing": "No such file",
     }.items():
         done = pool.run("tail", job, name, check=False)
@@ -70,12 +71,13 @@ def test_a_tail_follows_until_the_job_ends(pool, job):
 
 
 def test_a_command_runs_as_the_job_does_with_its_streams_and_status(pool, job):
-    data = "x" * 3_000_000
+    data = (bytes(range(14, 256)) * 12_000).decode(errors="surrogateescape")
     line = "echo $COLOUR; ls -d deep; cat /proc/self/cgroup >&2; cat; exit 7"
     done = pool.run("condor_ssh_to_job", job, *line.split(), input=data, check=False)
     assert (done.returncode, done.stdout) == (7, f"teal\ndeep\n{data}")
-    jobs_own = "cat /proc/$(pgrep -nxf 'cat gate')/cgroup"
-    assert done.stderr == pool.run("ssh_to_job", job, jobs_own).stdout
+    jobs_own = "cat /proc/$(pgrep -nxf 'cat gate')/cgroup -"
+    without_stdin = pool.run("ssh_to_job", job, jobs_own, preexec_fn=lambda: os.close(0))
+    assert done.stderr == without_stdin.stdout
 
 
 def test_a_removed_or_held_job_ends_its_shells_and_returns_its_streams(pool, job, tmp_path):

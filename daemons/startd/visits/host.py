@@ -45,7 +45,7 @@ async def host(link: ScheddLink, summons: Summons, *, allows_shells: bool) -> No
             await asyncio.Future()  # The schedd hangs up once it has passed everything on.
 
         try:
-            with suppress(EOFError, asyncio.InvalidStateError, grpc.aio.BaseError):
+            with suppress(EOFError, asyncio.InvalidStateError, grpc.aio.BaseError, grpc.RpcError):
                 await until_first(serve(), call.code())
         except Exception:
             # Whatever a visit provokes, the daemon and its jobs must go on.

@@ -95,10 +95,10 @@ def _open(sandbox: Sandbox, name: str, path: str, most_bytes: int) -> _Followed:
     try:
         # Asked of what is open, since the job could swap a link at any moment.
         found, status = os.readlink(f"/proc/self/fd/{descriptor}"), os.fstat(descriptor)
-        if not (may_be_anywhere or found.startswith(tuple(folders))):
-            raise KunturError(f"{excerpt(name)} is not inside the job's folder")
         if not stat.S_ISREG(status.st_mode):
             raise KunturError(f"{excerpt(name)} is not an ordinary file")
+        if not (may_be_anywhere or found.startswith(tuple(folders))):
+            raise KunturError(f"{excerpt(name)} is not inside the job's folder")
     except BaseException:
         os.close(descriptor)
         raise

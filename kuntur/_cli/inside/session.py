@@ -4,6 +4,7 @@ import os
 import select
 import shutil
 import signal
+import sys
 import termios
 import tty
 from collections.abc import Iterator
@@ -68,7 +69,7 @@ def _restore(modes: list[int | list[bytes | int]]) -> None:
 
 def _typed(resized: int) -> Iterator[VisitorMessage]:
     with suppress(OSError):
-        while True:
+        while sys.stdin:  # If the caller closed it, its number is some other file's by now.
             if resized in select.select([resized, _STDIN], [], [])[0]:
                 os.read(resized, 1 << 10)
                 yield VisitorMessage(resize=_window())
