@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from kuntur._transfer.files import UserFiles
 from kuntur.classad._ad import Ad
 
 _MOST_COMPLAINT = 600
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 
 
 class Mount(NamedTuple):
@@ -39,14 +41,17 @@ class Order(NamedTuple):
     mounts: Sequence[Mount] = ()
 
 
+def gist(complaint: bytes) -> str:
+    """The end of what a runtime said, on one line. Apptainer colours some of it regardless."""
+    lines = _COLOUR.sub(b"", complaint).decode(errors="replace").strip().splitlines()
+    return " ".join(" ".join(lines[-3:]).split())[-_MOST_COMPLAINT:] or "no reason given"
+
+
 class NotStarted(KunturError):
     """The container did not start, and either its image or its machine is to blame."""
 
     def __init__(self, code: HoldCode, runtime: str, image: Image, complaint: bytes) -> None:
-        lines = complaint.decode(errors="replace").strip().splitlines()
-        self.complaint = (
-            " ".join(" ".join(lines[-3:]).split())[-_MOST_COMPLAINT:] or "no reason given"
-        )
+        self.complaint = gist(complaint)
         super().__init__(
             f"{runtime} could not start the image {image.name}: {self.complaint}",
             remedy="check its name, and that the job's machine can get it",

@@ -17,7 +17,7 @@ from kuntur._errors import KunturError
 from kuntur._execute.containers import docker
 from kuntur._execute.containers.apptainer import Apptainer
 from kuntur._execute.containers.commands import run
-from kuntur._execute.containers.order import MachinesFault, Mount, NotStarted, Order
+from kuntur._execute.containers.order import MachinesFault, Mount, NotStarted, Order, gist
 from kuntur._execute.containers.trial import FOLDERS, try_out
 from kuntur._execute.enclosure import Enclosure
 from kuntur._execute.site import Site
@@ -74,7 +74,7 @@ class _Runtime(ABC):
     async def _ask(self, *words: str, feed: bytes = b"") -> str:
         done = await run(self.program, *words, feed=feed)
         if not done.succeeded:
-            raise KunturError(" ".join(done.errors.decode(errors="replace").split())[-300:])
+            raise KunturError(gist(done.errors))
         return done.output.decode(errors="replace").strip()
 
     @abstractmethod
