@@ -1,15 +1,12 @@
 """What one job has used, and whether it has used too much: from its cgroup, or else from /proc."""
 
-import os
 from collections.abc import Callable
 
 from kuntur._cgroups.cgroup import Cgroup
-from kuntur._cgroups.folders import read
 from kuntur._cgroups.limits import Limits
 from kuntur._cgroups.memory import MemoryUse, Oom, OomWatch, memory_use, peak_with_cache
 from kuntur._launcher.messages import Excess, Use
-
-_TICKS = os.sysconf("SC_CLK_TCK")
+from kuntur._launcher.proc import cpu_seconds, kilobytes
 
 
 class Account:
@@ -83,7 +80,7 @@ class Account:
 
     def use(self) -> Use:
         if (cpu := self._cgroup.cpu_seconds()) is None:
-            cpu = _cpu_seconds(self._pids())
+            cpu = cpu_seconds(self._pids())
         self._cpu = max(self._cpu, cpu, key=sum)
         self._peak_processes = max(self._peak_processes, self._cgroup.peak_processes())
         return Use(*self._cpu, self._peak.own >> 10, self._peak.swap >> 10, self._peak_processes)
@@ -129,17 +126,3 @@ class Account:
                 if "Pss_Anon" in (shares := kilobytes(f"/proc/{pid}/smaps_rollup")):
                     own[number] = shares["Pss_Anon"] + shares.get("Pss_Shmem", 0)
         return MemoryUse(sum(own) << 10, 0, sum(each.get("VmSwap", 0) for each in statuses) << 10)
-
-
-def kilobytes(path: str) -> dict[str, int]:
-    lines = (line.split() for line in read(path).split("\n") if line.endswith(" kB"))
-    return {words[0].rstrip(":"): int(words[1]) for words in lines if words[1].isdecimal()}
-
-
-def _cpu_seconds(pids: list[int]) -> tuple[float, float]:
-    """Theirs, and that of the children whom they have waited for."""
-    user = system = 0
-    for pid in pids:
-        if ticks := [*map(int, read(f"/proc/{pid}/stat").rpartition(")")[2].split()[11:15])]:
-            user, system = user + ticks[0] + ticks[2], system + ticks[1] + ticks[3]
-    return user / _TICKS, system / _TICKS

@@ -3,9 +3,9 @@
 from math import inf
 
 from kuntur._cgroups.limits import Limits, apply
-from kuntur._launcher.account import kilobytes
 from kuntur._launcher.job import Job
 from kuntur._launcher.messages import Lend
+from kuntur._launcher.proc import kilobytes
 from kuntur._processes import is_alive, kill_trees, with_descendants
 
 # A loan stays in force this long after it shrinks, so that tasks can leave in good order.

@@ -7,8 +7,9 @@ from contextlib import suppress
 from kuntur._cgroups.cgroup import Cgroup
 from kuntur._cgroups.folders import write
 from kuntur._cgroups.limits import Limits
-from kuntur._cgroups.memory import OomWatch
 from kuntur._launcher.account import Account
+from kuntur._launcher.adopted import Adopted
+from kuntur._launcher.berths import Berth
 from kuntur._launcher.messages import Excess, Start
 from kuntur._launcher.shortage import HIGHEST_OOM_SCORE
 from kuntur._processes import children, kill_trees, mark_of, with_descendants
@@ -17,42 +18,31 @@ _PASSES = 10
 
 
 class Job:
-    def __init__(
-        self,
-        start: Start,
-        pid: int,
-        mark: int,
-        oom_score: int,
-        cgroup: Cgroup,
-        oom: OomWatch | None,
-        not_in_force: set[str],
-        now: float,
-    ) -> None:
+    def __init__(self, start: Start, pid: int, berth: Berth, now: float) -> None:
         self.serial = start.serial
         self.lessor = start.lessor
         self.lease = start.lease
         self.pid = pid
-        self.mark = mark
-        self.cgroup = cgroup
-        self.account = Account(cgroup, start.limits, oom, not_in_force, self.pids)
+        self.mark = berth.mark
+        self.cgroup = berth.cgroup
+        self.account = Account(berth.cgroup, start.limits, berth.oom, berth.not_in_force, self.pids)
         self.began = self.sampled = self.reported = now
         self.is_reaped = False
         self.signalled = False
         self.lapsed = False
         self.excess: Excess | None = None
-        self.oom_score = oom_score
+        self.oom_score = berth.oom_score
         self._marked_out = set[int]()
-        self.adopted: int | None = None
+        self.adopted: Adopted | None = None
 
     def adopt(self, pid: int, limits: Limits) -> None:
-        self.adopted = pid
+        self.adopted = Adopted(pid, self.mark)
         self.account.close(0, (0.0, 0.0))
         self.account = Account(Cgroup({}), limits, None, set(), self.pids)
 
     def pids(self) -> list[int]:
         if self.adopted:
-            # The mark shows that the pid has not been used again.
-            return with_descendants([self.adopted]) if mark_of(self.adopted) == self.mark else []
+            return self.adopted.pids()
         if self.cgroup:
             return self.cgroup.pids()
         if self.is_reaped:
@@ -65,13 +55,15 @@ class Job:
         if number in (signal.SIGSTOP, signal.SIGCONT):
             if not self.cgroup.freeze(number == signal.SIGSTOP) or self.adopted:
                 self._signal_all(number)
+            if self.adopted and number == signal.SIGCONT:
+                _send(number, [self.pid])  # It may have been stopped before the adoption.
             return
         self.signalled = True
         if number == signal.SIGKILL:
             self.kill()
         else:
-            with suppress(OSError):
-                os.kill(self.pid, number)
+            # Docker's client would leave at a SIGTERM, and its container be killed at once.
+            _send(number, self.adopted.first() if self.adopted else [self.pid])
 
     def kill(self) -> None:
         if not self.is_reaped:
@@ -104,6 +96,10 @@ class Job:
             if not (new := [pid for pid in self.pids() if pid not in done]):
                 return
             done.update(new)
-            for pid in new:
-                with suppress(OSError):
-                    os.kill(pid, number)
+            _send(number, new)
+
+
+def _send(number: int, pids: list[int]) -> None:
+    for pid in pids:
+        with suppress(OSError):
+            os.kill(pid, number)

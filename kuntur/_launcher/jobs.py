@@ -5,14 +5,10 @@ import resource
 import signal
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import chain, count
+from itertools import chain
 from typing import NamedTuple
 
-from kuntur._cgroups.cgroup import Cgroup, destroy
-from kuntur._cgroups.folders import Folder
-from kuntur._cgroups.limits import apply
-from kuntur._cgroups.memory import OomCounter, OomWatch
-from kuntur._launcher.account import kilobytes
+from kuntur._launcher.berths import Berth, Berths
 from kuntur._launcher.guests import Guests
 from kuntur._launcher.job import Job
 from kuntur._launcher.messages import (
@@ -27,13 +23,11 @@ from kuntur._launcher.messages import (
     Running,
     Signal,
     Start,
-    Unenforced,
     Use,
 )
-from kuntur._launcher.shortage import oom_score
 from kuntur._launcher.spawn import read_outcome, spawn
 from kuntur._launcher.warden import Warden
-from kuntur._processes import children, kill_trees, make_mark, mark_of
+from kuntur._processes import children, kill_trees, mark_of
 
 # A process stuck in the kernel cannot be killed, and must not hold back its job's result for ever.
 _STRAGGLER_SECONDS = 10.0
@@ -42,18 +36,6 @@ _STRAGGLER_SECONDS = 10.0
 _TERMINATED, _TERMINATED_SECONDS = (-signal.SIGTERM, 128 + signal.SIGTERM), 1.0
 _LEASE_CHECK_SECONDS = 0.5
 _RETRY_SECONDS = 0.02
-_NO_CGROUP = Cgroup({})
-
-
-class _Prepared(NamedTuple):
-    """Its cgroup is ready, and it has yet to be spawned."""
-
-    start: Start
-    mark: int
-    oom_score: int
-    cgroup: Cgroup
-    oom: OomWatch | None
-    not_in_force: set[str]
 
 
 class _Ended(NamedTuple):
@@ -67,11 +49,11 @@ class _Ended(NamedTuple):
 
 class Jobs:
     def __init__(self, tag: int, report: Callable[[Message], None]) -> None:
-        self._tag = tag
         self._report = report
         self._by_pid: dict[int, Job] = {}
         self._by_serial: dict[int, Job] = {}
-        self._prepared: list[_Prepared] = []
+        # Their cgroups are ready, and they have yet to be spawned.
+        self._prepared: list[tuple[Start, Berth]] = []
         # Those whose programs have yet to start, by the pipe that will tell.
         self.starting: dict[int, Job] = {}
         self._failures: dict[Job, Failed] = {}
@@ -80,18 +62,13 @@ class Jobs:
         self._leases_due = 0.0
         self._warden = Warden(self._by_serial.values(), report)
         self._guests = Guests(report)
-        self._parent = _NO_CGROUP
-        self._parent_ooms: OomCounter | None = None
-        self._is_strict = False
-        self._memory_and_swap = 1
-        self._numbers = count(1)
-        self._not_removed: list[Cgroup] = []
+        self._berths = Berths(tag, report, self._are_ooms_read)
 
     def timeout(self, now: float) -> float | None:
         """How long `tend` can wait."""
         if self._ended:
             return _RETRY_SECONDS
-        if not (self._by_pid or self._not_removed):
+        if not (self._by_pid or self._berths.not_removed):
             return None
         return max(0.0, min(self._leases_due, self._warden.due) - now)
 
@@ -115,7 +92,8 @@ class Jobs:
         elif isinstance(order, Renew):
             self._stamps[order.lessor] = order.stamp
         elif isinstance(order, Confine):
-            self._confine(order)
+            self._berths.confine(order)
+            self._warden.confine, self._warden.all_jobs = order, self._berths.all_jobs
 
     def hear_outcome(self, pipe: int) -> None:
         job = self.starting.pop(pipe)
@@ -151,37 +129,18 @@ class Jobs:
             if self._has_lapsed(job, now):
                 job.lapsed = True
                 job.signal(signal.SIGKILL)
-        self._not_removed = [each for each in self._not_removed if not each.remove()]
+        self._berths.retry_removals()
 
     def destroy(self, seconds: float) -> None:
         jobs = [*self._by_pid.values(), *(each.job for each in self._ended)]
         for job in jobs:
             job.kill()
-        cgroups = [*(job.cgroup for job in jobs), *self._not_removed]
-        destroy([folder for cgroup in cgroups for folder in cgroup.distinct], seconds)
+        self._berths.destroy((job.cgroup for job in jobs), seconds)
 
-    def _confine(self, order: Confine) -> None:
-        self._parent = Cgroup({name: Folder(*each) for name, each in order.parent.items()})
-        self._is_strict = order.is_strict
-        swap = kilobytes("/proc/meminfo").get("SwapTotal", 0) << 10
-        self._memory_and_swap = order.memory_limit + swap
-        memory = self._warden.all_jobs = self._parent.folders.get("memory")
-        self._warden.confine = order
-        if memory and memory.version == 1:
-            # Each job takes a descriptor.
-            _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-
-    def _watch_ooms(self, memory: Folder) -> OomWatch:
-        """The parent's counter is made anew when no job reads it, as the parent may have been."""
+    def _are_ooms_read(self) -> bool:
         jobs = chain(self._by_pid.values(), (each.job for each in self._ended))
         is_read = any(not job.account.limits.is_backfill for job in jobs)
-        is_read = is_read or any(each.oom for each in self._prepared)
-        if self._warden.all_jobs and memory.version == 1 and not is_read:
-            spent, self._parent_ooms = self._parent_ooms, OomCounter(self._warden.all_jobs)
-            if spent:
-                spent.close()
-        return OomWatch(memory, self._parent_ooms)
+        return is_read or any(berth.oom for _, berth in self._prepared)
 
     def _has_lapsed(self, job: Job | Start, now: float) -> bool:
         return bool(job.lease) and now > self._stamps[job.lessor] + job.lease
@@ -190,50 +149,27 @@ class Jobs:
         if self._has_lapsed(start, now):
             # Its startd was stalled, and the schedd may be running the job elsewhere by now.
             self._report(Exited(start.serial, -signal.SIGKILL, True, True, None, Use()))
-            return
-        cgroup = self._parent.child(f"{start.name}_{next(self._numbers)}")
-        memory = cgroup.folders.get("memory")
-        try:
-            cgroup.make()
-            faults = apply(cgroup.folders, start.limits)
-            # Backfill outlives the kernel's killing one of its tasks.
-            oom = self._watch_ooms(memory) if memory and not start.limits.is_backfill else None
-        except OSError as error:
-            self._give_up(Failed(start.serial, "cgroup", error.errno or 0), cgroup, None)
-            return
-        if faults:
-            self._report(Unenforced([fault.reason for fault in faults]))
-        if faults and self._is_strict:
-            self._give_up(Failed(start.serial, "limits", 0), cgroup, oom)
-            return
-        mark = make_mark(self._tag, start.serial)
-        score = oom_score(start.limits, self._memory_and_swap)
-        not_in_force = {fault.limit for fault in faults}
-        self._prepared.append(_Prepared(start, mark, score, cgroup, oom, not_in_force))
+        elif berth := self._berths.make(start):
+            self._prepared.append((start, berth))
 
     def _spawn_prepared(self, now: float) -> None:
         """All in a row, since after each fork every page that we write to costs a fault."""
         prepared, self._prepared = self._prepared, []
         spawned = [
-            spawn(each.start, each.mark, each.oom_score, each.cgroup.entrances) for each in prepared
+            spawn(start, berth.mark, berth.oom_score, berth.cgroup.entrances)
+            for start, berth in prepared
         ]
-        for (start, mark, score, cgroup, oom, lacks), child in zip(prepared, spawned, strict=True):
+        for (start, berth), child in zip(prepared, spawned, strict=True):
             if isinstance(child, Failed):
-                self._give_up(child, cgroup, oom)
+                self._berths.give_up(child, berth.cgroup, berth.oom)
                 continue
-            job = Job(start, child.pid, mark, score, cgroup, oom, lacks, now)
+            job = Job(start, child.pid, berth, now)
             self._by_pid[job.pid] = self._by_serial[job.serial] = job
             self._warden.admit(job, now)
             if child.outcome is None:
                 self._report(Running(job.serial, job.pid))
             else:
                 self.starting[child.outcome] = job
-
-    def _give_up(self, failure: Failed, cgroup: Cgroup, oom: OomWatch | None) -> None:
-        self._report(failure)
-        if oom:
-            oom.close()
-        cgroup.remove()
 
     def _end(self, ended: _Ended, has_leftovers: bool, now: float) -> bool:
         """Report the job, and return True, once all its processes are gone."""
@@ -252,8 +188,7 @@ class Jobs:
         excess = job.account.close(*((0, (0.0, 0.0)) if job.adopted else (largest, cpu)))
         excess = job.excess or excess
         result = Exited(job.serial, code, job.signalled, job.lapsed, excess, job.account.use())
-        if not job.cgroup.remove():
-            self._not_removed.append(job.cgroup)
+        self._berths.remove(job.cgroup)
         self._warden.dismiss(job)
         self._report(self._failures.pop(job, result))
         return True

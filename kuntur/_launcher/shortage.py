@@ -5,8 +5,9 @@ from typing import NamedTuple
 from kuntur._cgroups.folders import Folder
 from kuntur._cgroups.limits import Limits
 from kuntur._cgroups.memory import memory_use, stalled_share
-from kuntur._launcher.account import Account, kilobytes
+from kuntur._launcher.account import Account
 from kuntur._launcher.messages import Confine
+from kuntur._launcher.proc import kilobytes
 
 # The next look comes before jobs that fill memory this fast, in bytes a second, could use it up.
 _FASTEST_GROWTH = 4 << 30

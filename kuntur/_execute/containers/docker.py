@@ -1,7 +1,7 @@
 """Docker. Its own daemon starts the container, so the launcher is told to adopt that.
 
-The process that is launched is `docker start`, which carries the job's streams and signals. Like
-every docker command here it runs as the daemon's user, and with nothing of the job's environment.
+The process that is launched is `docker start`, which carries the job's streams. Like every docker
+command here it runs as the daemon's user, and with nothing of the job's environment.
 """
 
 import asyncio
@@ -16,13 +16,14 @@ import structlog
 
 from kuntur._cgroups.limits import Limits
 from kuntur._daemon.waiting import to_the_end
-from kuntur._execute.containers.commands import run
+from kuntur._execute.containers.commands import Done, run
 from kuntur._execute.containers.order import MachinesFault, Mount, NotStarted, Order
 from kuntur._execute.enclosure import Enclosure, End
 from kuntur._execute.launcher import Launcher
 from kuntur._execute.process import Process, path_to
 from kuntur._job.containers import NETWORKS
 from kuntur._job.states import INTERACTIVE, HoldCode
+from kuntur._launcher.adopted import GUEST_VARIABLE
 from kuntur._launcher.messages import Adopt, Excess, Exited, Start, Use
 from kuntur._processes import make_mark
 from kuntur._transfer.files import failure
@@ -31,7 +32,7 @@ from kuntur._transfer.threads import on_files
 log = structlog.get_logger()
 
 _PULL_SECONDS = 3600.0
-_LOOK_SECONDS = 0.05
+_FIRST_LOOK_SECONDS, _SLOWEST_LOOK_SECONDS = 0.05, 1.0
 _LEAST_MEMORY = 6 << 20
 _SHARES_PER_CORE = 100
 # An env-file has no quoting, and its lines have a limit.
@@ -108,7 +109,8 @@ class Docker(Enclosure):
         return end
 
     def guest(self, start: Start) -> Start:
-        options = ["--interactive"]
+        # Docker leaves a command running when its client goes, so the launcher must find it.
+        options = ["--interactive", f"--env={GUEST_VARIABLE}={start.serial}"]
         if start.stdin == start.stdout:
             options += ["--tty", _DETACH, f"--env=TERM={start.environment.get('TERM', 'dumb')}"]
         return self._command(
@@ -172,8 +174,11 @@ class Docker(Enclosure):
         )
 
     async def _adopt(self, client: Process, on_running: Callable[[], None]) -> None:
+        seconds = _FIRST_LOOK_SECONDS
         while not (self._is_adopted or client.end.done()):
-            await asyncio.wait([client.end], timeout=_LOOK_SECONDS)
+            await asyncio.wait([client.end], timeout=seconds)
+            # A client that is suspended may not start it for hours.
+            seconds = min(seconds * 1.2, _SLOWEST_LOOK_SECONDS)
             if (pid := (await self._state()).get("Pid")) and not client.end.done():
                 self.launcher.adopt(Adopt(client.serial, pid, self._limits))
                 self._is_adopted = True
@@ -185,10 +190,9 @@ class Docker(Enclosure):
         state: dict[str, Any] = json.loads(done.output) if done.succeeded else {}
         return state
 
-    def _check(self, done: tuple[bool, bytes, bytes]) -> None:
-        succeeded, _, errors = done
-        if not succeeded:
-            raise self._failure(errors)
+    def _check(self, done: Done) -> None:
+        if not done.succeeded:
+            raise self._failure(done.errors)
 
     def _failure(self, complaint: bytes) -> NotStarted:
         return NotStarted(HoldCode.INVALID_DOCKER_IMAGE, "Docker", self._order.image, complaint)
