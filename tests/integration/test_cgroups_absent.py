@@ -83,5 +83,5 @@ def test_a_machine_that_requires_cgroups_does_not_start(tmp_path):
     refused = pool.run("up", "--dir", pool.path, "--config", pool.config, "--detach", check=False)
     pool.down()
     assert refused.returncode == 1
-    assert f"{pool.config}:4: REQUIRE_CGROUPS is true, but there is no memory" in refused.stderr
+    assert f"{pool.config}:6: REQUIRE_CGROUPS is true, but there is no memory" in refused.stderr
     assert "BASE_CGROUP is empty" in refused.stderr

@@ -23,7 +23,7 @@ def test_a_pool_that_polls_and_whose_daemons_then_fail(tmp_path, monkeypatch):
         assert status == 0, out
         for expected in (
             "the running startd holds jobs by polling",
-            "pool.conf:3: BASE_CGROUP is empty",
+            "pool.conf:5: BASE_CGROUP is empty",
             "these answer: master, collector, negotiator, schedd, startd",
             "the collector takes an authenticated call",
             "the schedd takes an authenticated call",

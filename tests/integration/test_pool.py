@@ -128,7 +128,7 @@ def refusal_of_up(pool):
 
 def test_a_bad_knob_stops_up_with_its_file_and_line(tmp_path):
     pool = Pool(tmp_path, "CLAIM_WORKLIFE = soon")
-    assert f"{pool.config}:3: CLAIM_WORKLIFE" in refusal_of_up(pool)
+    assert f"{pool.config}:5: CLAIM_WORKLIFE" in refusal_of_up(pool)
 
 
 def test_a_daemon_that_cannot_start_stops_up_with_its_reason(tmp_path):
