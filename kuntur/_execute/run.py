@@ -51,6 +51,8 @@ if TYPE_CHECKING:
 log = structlog.get_logger()
 
 _TICKS_PER_DISK_CHECK = 5
+# With no limit to enforce, a sandbox of very many files is measured only this share of the time.
+_DISK_CHECK_SHARE = 0.05
 
 
 class Schedd(Protocol):
@@ -102,6 +104,8 @@ class Run:
         self._is_deserted = False
         # Counts suspensions and resumptions, so it is odd while the job is suspended.
         self._pauses = 0
+        # The job's age at which its sandbox is next worth measuring.
+        self._disk_due: float = _TICKS_PER_DISK_CHECK
 
     def stop(self, reason: str, *, fast: bool, hold: Ended.Hold | None = None) -> None:
         self._stopped_for = self._stopped_for or reason
@@ -279,9 +283,7 @@ class Run:
         def report(latest: Use) -> None:
             account(latest)
             usage.wall_seconds = self._age()
-            note_progress(self.job, usage)  # For the owner's policy to read.
-            progress = Progress(attempt=self._ended.attempt, usage=usage)
-            self._schedd.report(StartdReport(progress=progress))
+            self._report_progress()
 
         self._process = process = enclosure.launch(
             start, partial(self._note_start, premises), report
@@ -310,12 +312,23 @@ class Run:
     async def _check_disk(self, sandbox: Sandbox) -> None:
         if sandbox.overhears:
             await on_files(sandbox.files, sandbox.forget_overheard)
-        if (most := self._allowance.disk_kb) is not None:
-            usage, used = self._ended.usage, await on_files(sandbox.files, sandbox.disk_kb)
-            usage.disk_kb = max(usage.disk_kb, used)
-            if used > most:
-                hold = reasons.over_disk(self.job, self._slot, most, used)
-                self.stop(hold.reason, fast=True, hold=hold)
+        most, began = self._allowance.disk_kb, self._age()
+        if most is None and not (sandbox.transfers and began >= self._disk_due):
+            return
+        usage, used = self._ended.usage, await on_files(sandbox.files, sandbox.disk_kb)
+        self._disk_due = began + (self._age() - began) / _DISK_CHECK_SHARE
+        if used > usage.disk_kb:
+            usage.disk_kb = used
+            if usage.wall_seconds:
+                self._report_progress()
+        if most is not None and used > most:
+            hold = reasons.over_disk(self.job, self._slot, most, used)
+            self.stop(hold.reason, fast=True, hold=hold)
+
+    def _report_progress(self) -> None:
+        attempt, usage = self._ended.attempt, self._ended.usage
+        note_progress(self.job, usage)  # For the owner's policy to read.
+        self._schedd.report(StartdReport(progress=Progress(attempt=attempt, usage=usage)))
 
     def _age(self) -> float:
         return time.monotonic() - self._began if self._began else 0

@@ -80,6 +80,12 @@ def test_a_command_runs_as_the_job_does_with_its_streams_and_status(pool, job):
     assert done.stderr == without_stdin.stdout
 
 
+@pytest.mark.real
+def test_the_queue_shows_what_a_running_job_uses(pool, job):
+    pool.run("ssh_to_job", job, "head -c 3M /dev/urandom >big")
+    pool.job_when(int(job[:-2]), "JobStatus == 2 && DiskUsage >= 3072 && MemoryUsage > 0")
+
+
 def test_a_removed_or_held_job_ends_its_shells_and_returns_its_streams(pool, job, tmp_path):
     with on_terminal(pool, "ssh_to_job", job) as terminal:
         terminal.type("setsid sleep 1000 & echo pid=$!\n")
