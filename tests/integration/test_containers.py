@@ -87,7 +87,8 @@ def submit(pool, ada, image, script, more="", machine="manager"):
 def start(pool, ada, image, **options):
     """A job that runs until it is stopped. Return its cluster and its process."""
     seconds = str(10**6 + int.from_bytes(os.urandom(2)))
-    cluster = submit(pool, ada, image, f"echo begun; exec sleep {seconds}", **options)
+    script = f"trap 'echo saved; exit' TERM; echo begun; sleep {seconds} & wait"
+    cluster = submit(pool, ada, image, script, **options)
 
     def sleeper():
         processes = psutil.process_iter(["cmdline"])
@@ -159,7 +160,7 @@ def test_its_owner_can_look_inside_and_removal_leaves_nothing(pool, ada, images,
     pool.finished(cluster)
     assert not process.is_running()
     assert not containers_of(images)
-    assert (ada.home / "out").read_text() == "begun\n"
+    assert (ada.home / "out").read_text() == "begun\nsaved\n"
 
 
 @pytest.mark.parametrize("victim", ["startd", "launcher"])
@@ -204,7 +205,12 @@ def test_a_runtime_is_advertised_only_while_it_works(new_pool, images, tmp_path)
     assert not slots("HasSIF")
     words = "submit", "-i", images["docker"].replace(" ", "")
     with on_terminal(pool, *words, cwd=tmp_path) as terminal:
-        terminal.expect("You are in job")
+        job = terminal.expect(r"You are in job (\S+),")[1]
+        with on_terminal(pool, "ssh_to_job", job) as vanishing:
+            vanishing.type("tail -f /which-image\n")
+            vanishing.expect(r"ours\s")
+        terminal.type("while pidof tail >/dev/null; do sleep .02; done; echo $((5 * 5))th\n")
+        terminal.expect("25th")
         terminal.type("until [ $(stty size | cut -c1-2) = 50 ]; do sleep .02; done; cat /which*\n")
         terminal.resize(50, 132)
         terminal.expect(r"ours\s")
