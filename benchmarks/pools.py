@@ -16,14 +16,14 @@ import psutil
 
 from benchmarks.errors import BenchmarkError
 from benchmarks.event_log import EventLog
+from kuntur._job.containers import RUNTIMES, UNTRIED
 from kuntur._pool.directory import PoolDirectory
 from kuntur._pool.locks import running_pid
 
 SLOTS = 8
 
 _PEER = Path(__file__).parent / "peer"
-# Trials of container runtimes would fall inside what is timed.
-_MACHINE = f"NUM_CPUS = {SLOTS}\nMEMORY = {SLOTS * 1024}\nDOCKER =\nSINGULARITY =\n"
+_MACHINE = f"NUM_CPUS = {SLOTS}\nMEMORY = {SLOTS * 1024}\n"
 _PATIENCE_SECONDS = 120
 _FINAL_JOBS = 50
 
@@ -147,6 +147,12 @@ class Pool:
         except BenchmarkError as error:
             raise BenchmarkError(f"{error}\n{self.output('condor_q', '-nobatch')}") from None
 
+    def wait_for_trials(self) -> None:
+        """A startd tries its container runtimes as it starts, which must not be timed."""
+        untried = " || ".join(f'{each.fault_attribute} =?= "{UNTRIED}"' for each in RUNTIMES)
+        words = "condor_status", "-constraint", untried, "-af", "Name"
+        wait_until(lambda: not self.output(*words), "the trials of containers did not end")
+
     def _is_idle(self) -> bool:
         return (
             not self.output("condor_q", "-af", "ProcId")
@@ -201,7 +207,9 @@ def running(system: System, config: str = "", options: Sequence[str] = ()) -> It
             output([*up, "--config", str(settings), "--detach"])
             exports = output([*system.command, "env", *place])
             variables = output(["sh", "-c", f"{exports}\nexec env -0"]).split("\0")
-            yield Pool(system, folder, dict(each.split("=", 1) for each in variables if each))
+            pool = Pool(system, folder, dict(each.split("=", 1) for each in variables if each))
+            pool.wait_for_trials()
+            yield pool
         finally:
             output([*system.command, "down", *place])
 

@@ -62,6 +62,7 @@ def _execute_node(pool: Pool, _size: int) -> Figures:
     try:
         pool.output(*pool.system.command, *join, folder=folder)
         pool.wait_until_idle()
+        pool.wait_for_trials()
         time.sleep(_SETTLING_SECONDS)
         master = psutil.Process(pool.system.find_daemon(folder / "node", "master"))
         return {"memory": pss(family(master)) / MIB}

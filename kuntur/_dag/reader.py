@@ -14,8 +14,7 @@ from kuntur._dag.statements import Statement, Words, statements_in
 from kuntur._errors import KunturError, Place
 from kuntur._macros.lines import Line
 from kuntur._macros.reader import MAX_INCLUDE_DEPTH
-from kuntur._submit.keys import nearest
-from kuntur._text import excerpt, printable, read_text
+from kuntur._text import excerpt, nearest, printable, read_text
 
 MAX_NODES = 500_000
 MAX_FILES = 50_000

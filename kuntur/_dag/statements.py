@@ -7,8 +7,7 @@ from typing import NamedTuple
 from kuntur._dag.graph import Variable
 from kuntur._errors import KunturError, Place
 from kuntur._macros.lines import Line, logical_lines
-from kuntur._submit.keys import nearest
-from kuntur._text import excerpt
+from kuntur._text import excerpt, nearest
 
 _NODE_OPTIONS = "[DIR FOLDER] [NOOP] [DONE]"
 FORMS = {

@@ -9,6 +9,7 @@ import subprocess
 import psutil
 import pytest
 
+from kuntur._job.containers import UNTRIED
 from tests.integration.pools import wait_for
 from tests.integration.shared import shared_pool
 from tests.integration.terminal import on_terminal
@@ -74,7 +75,7 @@ def pool(folder, ada):
 def is_ready(pool, name):
     slots = pool.lists(name)
     for runtime in ("Docker", "Singularity"):
-        assert {slot.string(f"{runtime}OfflineReason") for slot in slots} <= {""}
+        assert {slot.string(f"{runtime}OfflineReason") for slot in slots} <= {"", UNTRIED}
     return any(slot.boolean("HasDocker") and slot.boolean("HasSIF") for slot in slots)
 
 
@@ -189,6 +190,14 @@ def test_a_missing_image_holds_the_job_with_the_cause(pool, ada):
             assert job.integer("HoldReasonCode") == code
             assert "nothing" in job.string("HoldReason")
             assert cause in job.string("HoldReason")
+
+
+def test_a_new_pool_of_roots_waits_for_its_trial_and_drops_roots_powers(new_pool, images, tmp_path):
+    pool = new_pool("SINGULARITY = apptainer")
+    lines = f"{images['apptainer']}\nshell = grep CapEff /proc/self/status\noutput = out\nqueue"
+    (tmp_path / "job.sub").write_text(lines)
+    assert "WARNING" not in pool.run("run", "job.sub", cwd=tmp_path).stderr
+    assert int((tmp_path / "out").read_text().split()[1], 16) == 0
 
 
 def test_a_runtime_is_advertised_only_while_it_works(new_pool, images, tmp_path):

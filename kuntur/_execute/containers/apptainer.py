@@ -64,7 +64,7 @@ class Apptainer(Enclosure):
         words = [
             *(_AS_NOBODY if order.is_slot_user else ()),
             *(self._program, "--silent", "--nocolor", "exec"),
-            *("--contain", "--ipc", "--no-home", "--cleanenv", "--no-eval"),
+            *("--contain", "--ipc", "--no-home", "--no-privs", "--cleanenv", "--no-eval"),
             *(f"--workdir={self._own}", f"--pwd={start.folder}"),
             *(mount.option for mount in (*order.mounts, Mount(order.sandbox, is_writable=True))),
             *["--unsquash"] * (image.kind is not Kind.FOLDER and not self._can_mount),

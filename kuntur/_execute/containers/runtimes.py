@@ -21,7 +21,7 @@ from kuntur._execute.containers.order import MachinesFault, Mount, NotStarted, O
 from kuntur._execute.containers.trial import FOLDERS, try_out
 from kuntur._execute.enclosure import Enclosure
 from kuntur._execute.site import Site
-from kuntur._job.containers import Image, Kind
+from kuntur._job.containers import APPTAINER, DOCKER, UNTRIED, Image, Kind, Runtime
 from kuntur._text import printable
 
 log = structlog.get_logger()
@@ -35,19 +35,18 @@ _EMPTY_TAR = bytes(1024)
 
 
 class _Runtime(ABC):
-    # As in HTCondor's attributes and knobs.
-    name: str
-    kinds: tuple[Kind, ...]
+    known_as: Runtime
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, daemon: Daemon[StartdSettings]) -> None:
         self._site = site
+        self._daemon = daemon
         self._trying = asyncio.Lock()
         self._trials = 0
-        self.program = ""
-        # One of these is set once it has been tried.
-        self.version = self.fault = ""
+        self.program = self._find()
+        # Unless it is absent, one of these is set.
+        self.version, self.fault = "", UNTRIED if self.program else ""
 
-    async def check(self, wanted: str, mounts: list[Mount]) -> None:
+    async def check(self, mounts: list[Mount]) -> None:
         """Those who ask while a trial is under way share the next one."""
         seen = self._trials
         async with self._trying:
@@ -55,11 +54,17 @@ class _Runtime(ABC):
                 return
             self._trials += 1
             before = self.version, self.fault
-            self.program = shutil.which(wanted) or "" if wanted else ""
+            self.program = self._find()
             self.version, self.fault = await self._verdict(mounts) if self.program else ("", "")
         if (self.version, self.fault) != before:
             tell = log.warning if self.fault else log.info
-            tell("tried containers", runtime=self.name, version=self.version, fault=self.fault)
+            name = self.known_as.name
+            tell("tried containers", runtime=name, version=self.version, fault=self.fault)
+
+    def _find(self) -> str:
+        knob = self.known_as.prefix.lower()
+        is_wanted = (self._daemon.config.raw(knob) or "").strip()
+        return (is_wanted and shutil.which(getattr(self._daemon.settings, knob))) or ""
 
     async def _verdict(self, mounts: list[Mount]) -> tuple[str, str]:
         try:
@@ -86,10 +91,10 @@ class _Runtime(ABC):
 
 
 class _Docker(_Runtime):
-    name, kinds = "Docker", (Kind.DOCKER_ONLY, Kind.DOCKER_URL)
+    known_as = DOCKER
 
-    def __init__(self, site: Site) -> None:
-        super().__init__(site)
+    def __init__(self, site: Site, daemon: Daemon[StartdSettings]) -> None:
+        super().__init__(site, daemon)
         self._in_use: set[str] = set()
 
     def enclose(self, order: Order) -> Enclosure:
@@ -108,7 +113,7 @@ class _Docker(_Runtime):
 
 
 class _Apptainer(_Runtime):
-    name, kinds = "Singularity", (Kind.APPTAINER_URL, Kind.DOCKER_URL, Kind.SIF, Kind.FOLDER)
+    known_as = APPTAINER
 
     def enclose(self, order: Order) -> Enclosure:
         return Apptainer(self._site.launcher, self.program, order)
@@ -131,7 +136,7 @@ class Runtimes:
         self.on_change: Callable[[], None] = lambda: None
         self._daemon = daemon
         # Docker comes first, as it keeps what it pulls.
-        self._all = _Docker(site), _Apptainer(site)
+        self._all = _Docker(site, daemon), _Apptainer(site, daemon)
         self._due = asyncio.Event()
         daemon.on_reconfig.append(self._due.set)
 
@@ -139,10 +144,10 @@ class Runtimes:
         found: dict[str, object] = {}
         for runtime in self._all:
             if runtime.version:
-                found |= dict.fromkeys(("HasContainer", *runtime.kinds), True)
-                found[f"{runtime.name}Version"] = runtime.version
+                found |= dict.fromkeys(("HasContainer", *runtime.known_as.kinds), True)
+                found[runtime.known_as.version_attribute] = runtime.version
             elif runtime.fault:
-                found[f"{runtime.name}OfflineReason"] = runtime.fault
+                found[runtime.known_as.fault_attribute] = runtime.fault
         return found
 
     async def run(self) -> None:
@@ -173,14 +178,12 @@ class Runtimes:
 
     def _for(self, image: Image) -> _Runtime:
         for runtime in self._all:
-            if runtime.version and image.kind in runtime.kinds:
+            if runtime.version and image.kind in runtime.known_as.kinds:
                 return runtime
         raise MachinesFault("its machine can no longer run its kind of container")
 
     async def _check(self, runtime: _Runtime) -> None:
-        knob = runtime.name.lower()
-        is_wanted = (self._daemon.config.raw(knob) or "").strip()
-        await runtime.check(is_wanted and getattr(self._daemon.settings, knob), self._mounts())
+        await runtime.check(self._mounts())
         self.on_change()
 
     def _mounts(self) -> list[Mount]:
