@@ -64,14 +64,17 @@ def account_in_container(user: UnixUser | None) -> dict[str, str]:
     return dict.fromkeys(("USER", "LOGNAME"), user.name if user else user_name())
 
 
+def gpus_of(slot: Ad) -> list[str]:
+    """HTCondor's configurations name them CUDA0, CUDA1 and so on."""
+    return [each.removeprefix("CUDA") for each in slot.string("AssignedGPUs").split(",") if each]
+
+
 def _assigned(slot: Ad) -> dict[str, str]:
     """The ids of the units that the job was given. It sees no GPU but those."""
     names = (f"Assigned{resource}" for resource in slot.string("MachineResources").split())
     variables = {f"_CONDOR_{name}": slot.string(name) for name in names if slot.string(name)}
     if "AssignedGPUs" in slot:
-        # HTCondor's configurations name them CUDA0, CUDA1 and so on.
-        ids = (each.removeprefix("CUDA") for each in slot.string("AssignedGPUs").split(","))
-        variables["CUDA_VISIBLE_DEVICES"] = ",".join(ids)
+        variables["CUDA_VISIBLE_DEVICES"] = ",".join(gpus_of(slot))
     return variables
 
 

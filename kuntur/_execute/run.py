@@ -17,7 +17,7 @@ from kuntur._errors import KunturError, TransferError
 from kuntur._execute import reasons
 from kuntur._execute.containers.order import MachinesFault, NotStarted, Order
 from kuntur._execute.enclosure import Enclosure, End
-from kuntur._execute.environment import account_in_container, account_of, environment_for
+from kuntur._execute.environment import account_in_container, account_of, environment_for, gpus_of
 from kuntur._execute.inputs import fetch_inputs
 from kuntur._execute.inside import Inside, Premises
 from kuntur._execute.process import SHORTAGES, Process
@@ -220,7 +220,8 @@ class Run:
         if not self._runtimes:
             raise KunturError("the local universe runs no containers", remedy="use vanilla")
         is_slot_user = bool(user and user.is_slot_user)
-        order = Order(image, self.job, sandbox.path, sandbox.files, is_slot_user)
+        gpus = gpus_of(self._slot)
+        order = Order(image, self.job, sandbox.path, sandbox.files, is_slot_user, gpus=gpus)
         async with self._runtimes.container(order) as container:
             await self._unless_stopped(partial(container.open, start))
             await self._repeat(Premises(sandbox, container, start), returns)

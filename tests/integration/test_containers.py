@@ -117,7 +117,8 @@ def test_a_job_runs_in_its_image_and_sandbox_as_its_user(pool, ada, images, runt
     more = """
         input = in
         arguments = "--rm '$(DOLLAR)(id) `id`'"
-        environment = "ODD='a, ""b"" $(DOLLAR)(id)' PLAIN=1 DOCKER_HOST=unix:///none"
+        environment = "ODD='a, ""b"" $(DOLLAR)(id)' PLAIN=1 DOCKER_HOST=unix:///none \
+            CUDA_VISIBLE_DEVICES=0"
     """
     [job] = pool.finished(submit(pool, ada, images[runtime], script, more, machine))
     assert job.integer("ExitCode") == 3

@@ -68,7 +68,7 @@ class Apptainer(Enclosure):
             *(f"--workdir={self._own}", f"--pwd={start.folder}"),
             *(mount.option for mount in (*order.mounts, Mount(order.sandbox, is_writable=True))),
             *["--unsquash"] * (image.kind is not Kind.FOLDER and not self._can_mount),
-            *["--nv"] * bool(start.environment.get("CUDA_VISIBLE_DEVICES")),
+            *["--nv"] * bool(order.gpus),
             *("--", os.path.join(order.sandbox, image.name) if is_path else image.name),
             *(start.executable, *start.arguments),
         ]

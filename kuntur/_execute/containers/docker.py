@@ -157,10 +157,10 @@ class Docker(Enclosure):
         overrides = order.job.boolean("DockerOverrideEntrypoint") or order.job.boolean(INTERACTIVE)
         if start.executable and overrides:
             yield "--entrypoint="
-        if gpus := start.environment.get("CUDA_VISIBLE_DEVICES"):
+        if order.gpus:
             # The container has only these, which it numbers from 0.
-            yield f'--gpus="device={gpus}"'
-            yield f"--env=CUDA_VISIBLE_DEVICES={','.join(map(str, range(gpus.count(',') + 1)))}"
+            yield f'--gpus="device={",".join(order.gpus)}"'
+            yield f"--env=CUDA_VISIBLE_DEVICES={','.join(map(str, range(len(order.gpus))))}"
         yield from _limiting(start.limits)
 
     def _command(self, start: Start, *words: str) -> Start:

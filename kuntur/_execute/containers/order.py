@@ -39,6 +39,8 @@ class Order(NamedTuple):
     files: UserFiles
     is_slot_user: bool
     mounts: Sequence[Mount] = ()
+    # The slot's, since a job can set CUDA_VISIBLE_DEVICES on a machine that has none.
+    gpus: Sequence[str] = ()
 
 
 def gist(complaint: bytes) -> str:
