@@ -14,6 +14,7 @@ _FIXED_WHILE_RUNNING = frozenset(
     requestcpus requestmemory requestdisk cmd iwd in out err transferinput
     transferoutput transferoutputremaps transferexecutable preserverelativepaths
     accountinggroup acctgroup acctgroupuser concurrencylimits
+    outputdestination transferplugins
     """.split()  # noqa: SIM905
 )
 _FIXED_IF_SPOOLED = frozenset(name.lower() for name in plan.ATTRIBUTES)

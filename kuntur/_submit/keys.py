@@ -270,7 +270,8 @@ UNSUPPORTED = (
         _IGNORED,
         "encrypt_input_files encrypt_output_files dont_encrypt_input_files "
         "dont_encrypt_output_files",
-        "every transfer is encrypted",
+        "every transfer within the pool is encrypted",
+        "remove the line, and use https in any URL",
     ),
     Unsupported(_IGNORED, "skip_filechecks", "files are always checked", already=_OFF),
     Unsupported(_IGNORED, "run_as_owner", "the pool decides who a job runs as", already=_ON),

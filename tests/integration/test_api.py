@@ -184,6 +184,8 @@ def test_edit_takes_submit_keys_and_warns_of_running_jobs(schedd):
     with pytest.warns(UserWarning, match="RequestMemory was not set for 1 of the jobs"):
         assert schedd.edit(jobs.cluster(), "request_memory", "2GB") == 1
     assert column(schedd, jobs, "RequestMemory")[1] == 2048
+    with pytest.warns(UserWarning, match="OutputDestination was not set for 1 of the jobs"):
+        assert schedd.edit(jobs.cluster(), "OutputDestination", '"file:///elsewhere"') == 1
     schedd.reschedule()
     jobs.remove()
 
