@@ -126,7 +126,7 @@ def read_rows(schedd: ScheddClient, sweep: Sweep, attributes: Sequence[str]) -> 
     for job in schedd.history(since, names):
         if job.integer("ClusterId") >= sweep.cluster:
             add(job, is_queued=False)
-        elif len(found) == sweep.size:
+        elif 0 < sweep.size == len(found):
             break
     for rerun in sweep.unlisted_reruns:
         if (one := _any_job(schedd, rerun, [RERUN_PROCS])) is not None:

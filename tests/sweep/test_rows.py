@@ -51,6 +51,10 @@ def test_the_history_is_read_back_only_as_far_as_the_sweep():
     assert (sweep.cluster, sweep.dropped, schedd.furthest) == (5, 0, 4)
 
 
+def test_an_older_job_that_left_the_queue_late_does_not_hide_the_sweep():
+    assert len(fetch_sweep(Schedd(job(4, 0), job(5, 1), job(5, 0)), 5).rows) == 2
+
+
 def test_a_rerun_that_left_before_the_job_that_it_replaced_is_found():
     rerun, held = job(6, 0, RerunOf=5, RerunProc=0), job(5, 0, JobStatus=5)
     for schedd in Schedd(held, job(5, 1), rerun, job(4, 0)), Schedd(job(5, 1), rerun, queue=[held]):
