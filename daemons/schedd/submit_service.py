@@ -68,7 +68,7 @@ class SubmitService:
         count = min(1 + request.more, _MOST_RESERVED_AT_ONCE)
         cluster, *more = (self._queue.reserve(reservation) for _ in range(count))
         await self._journal.committed()
-        return NewClusterReply(cluster=cluster, tables=True, more=len(more), hides_rows=True)
+        return NewClusterReply(cluster=cluster, tables=True, more=len(more), keeps_secrets=True)
 
     async def submit(self, call: Call[SubmitPage, SubmitReply]) -> SubmitReply:
         page = await call.read()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from kuntur._client.connection import Connection, Metadata
 from kuntur._client.ids import ID_ATTRIBUTES, job_id
 from kuntur._errors import KunturError
-from kuntur._job import sweeps
+from kuntur._job import sweeps, urls
 from kuntur._job.states import JobId
 from kuntur._pool.directory import PoolDirectory
 from kuntur._rpc.ads import paged, to_wire
@@ -107,7 +107,7 @@ class SubmitTransaction:
         self.spools = spools
         self._connection = connection
         self._key = os.urandom(16).hex()
-        self._takes_tables = self._hides_rows = False
+        self._takes_tables = self._keeps_secrets = False
 
     def new_cluster(self) -> int:
         return self.new_clusters(1)[0]
@@ -115,7 +115,7 @@ class SubmitTransaction:
     def new_clusters(self, count: int) -> list[int]:
         request = NewClusterRequest(submit_key=self._key, spool=self.spools, more=count - 1)
         reply = self._connection.call(lambda stub, auth: stub.NewCluster(request, metadata=auth))
-        self._takes_tables, self._hides_rows = reply.tables, reply.hides_rows
+        self._takes_tables, self._keeps_secrets = reply.tables, reply.keeps_secrets
         ids = list(range(reply.cluster, reply.cluster + 1 + reply.more))
         return ids + self.new_clusters(count - len(ids)) if len(ids) < count else ids
 
@@ -131,8 +131,8 @@ class SubmitTransaction:
         """Queue the jobs, and return the site's warnings about them."""
         pages = []
         for cluster in clusters:
-            if not self._hides_rows:
-                _forget_rows(cluster)
+            if not self._keeps_secrets:
+                _withhold_secrets(cluster)
             if self._takes_tables:
                 rows = [row_of(own, own.values()) for own in cluster.procs]
                 parts = [SubmitPage(cluster=cluster.id, jobs=page) for page in table_pages(rows)]
@@ -150,9 +150,13 @@ class SubmitTransaction:
         return [KunturError(warning) for warning in reply.warnings]
 
 
-def _forget_rows(cluster: "Cluster") -> None:
+def _withhold_secrets(cluster: "Cluster") -> None:
     """An earlier release would show them to everyone."""
     for texts in (cluster.common, *cluster.procs):
+        if urls.WANTED in texts or "TransferPlugins" in texts:
+            raise KunturError(
+                "the schedd is of a release that knows no URLs", remedy="ask its admin to upgrade"
+            )
         for name in sweeps.PRIVATE:
             texts.pop(name, None)
 

@@ -56,25 +56,25 @@ class NewClusterReply(_message.Message):
     CLUSTER_FIELD_NUMBER: _builtins.int
     TABLES_FIELD_NUMBER: _builtins.int
     MORE_FIELD_NUMBER: _builtins.int
-    HIDES_ROWS_FIELD_NUMBER: _builtins.int
+    KEEPS_SECRETS_FIELD_NUMBER: _builtins.int
     cluster: _builtins.int
     tables: _builtins.bool
     """Whether the schedd reads SubmitPage.jobs."""
     more: _builtins.int
     """How many of the ids that follow are reserved too. It may be fewer than were wanted."""
-    hides_rows: _builtins.bool
-    """Whether the schedd hides QueueValues, QueueVars and SubmitRecipe from other users."""
+    keeps_secrets: _builtins.bool
+    """Whether the schedd hides a sweep's rows, and the secrets of URLs, from other users."""
     def __init__(
         self,
         *,
         cluster: _builtins.int = ...,
         tables: _builtins.bool = ...,
         more: _builtins.int = ...,
-        hides_rows: _builtins.bool = ...,
+        keeps_secrets: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cluster", b"cluster", "hides_rows", b"hides_rows", "more", b"more", "tables", b"tables"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cluster", b"cluster", "keeps_secrets", b"keeps_secrets", "more", b"more", "tables", b"tables"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

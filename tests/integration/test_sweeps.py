@@ -190,13 +190,15 @@ def test_a_schedd_that_would_show_the_rows_to_everyone_is_not_sent_them(user, mo
 
     def as_of_old(connection, invoke):
         if isinstance(reply := call(connection, invoke), NewClusterReply):
-            reply.ClearField("hides_rows")
+            reply.ClearField("keeps_secrets")
         return reply
 
     monkeypatch.setattr(Connection, "call", as_of_old)
     cluster = user.submit("shell = true\nqueue key in (hunter2)")
     [job] = user.pool.finished(cluster)
     assert "hunter2" not in repr(job.texts())
+    with pytest.raises(api.HTCondorException, match="knows no URLs"):
+        api.Schedd().submit(api.Submit(shell="true", transfer_input_files="file:///a?hunter2"))
 
 
 @pytest.mark.parametrize(
