@@ -100,9 +100,6 @@ def _absolute_path(text: str) -> Path:
 
 
 def _programs(text: str) -> tuple[Path, ...]:
-    for word in split_list(text):
-        if not word.startswith("/"):
-            raise ValueError(f"lists {excerpt(word)}, which is not an absolute path")
     return tuple(map(Path, split_list(text)))
 
 
@@ -260,10 +257,6 @@ CgroupPath = Annotated[
 ]
 Program = Annotated[
     Path, Kind("program", "a path that starts with /, with no quotes", _absolute_path)
-]
-Command = Annotated[
-    str,
-    Kind("command", "a program's name or path, with no arguments", str, {"pattern": r"^\S+$"}),
 ]
 Mounts = Annotated[
     tuple[str, ...],

@@ -9,7 +9,6 @@ from kuntur._config.kinds import (
     Arguments,
     Bytes,
     CgroupPath,
-    Command,
     Count,
     Daemons,
     Duration,
@@ -279,11 +278,11 @@ class StartdSettings(DaemonSettings):
         "How often an `http`, `https` or `file` URL is tried, if its trouble may pass.",
     )
     url_stall_timeout: Seconds = knob("60", "A try over HTTP fails if nothing moves for this long.")
-    max_file_transfer_plugin_lifetime: Seconds = knob(
-        "72000", "The longest that one URL, or one call of a plugin, may take."
+    max_file_transfer_plugin_lifetime: Duration = knob(
+        "72000", "The longest that one URL, or one call of a plugin, may take. 0 is no limit."
     )
-    docker: Command = knob("docker", "The command for Docker's containers. Here, empty means none.")
-    singularity: Command = knob("apptainer", "The same, for Apptainer's.")
+    docker: str = knob("docker", "The program for Docker's containers. Here, empty means none.")
+    singularity: str = knob("apptainer", "The same, for Apptainer's.")
     container_mounts: Mounts = knob(
         "", "Folders that every container sees. Each is read-only, unless `:rw` follows it."
     )

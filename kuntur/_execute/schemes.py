@@ -63,6 +63,8 @@ def _served_by(plugin: Path) -> list[str]:
 
 
 def _query(plugin: Path) -> Ad:
+    if not plugin.is_absolute():
+        raise KunturError("its path does not start with /")
     try:
         done = subprocess.run(
             [plugin, "-classad"],
@@ -77,9 +79,10 @@ def _query(plugin: Path) -> Ad:
         raise KunturError(f"it did not answer -classad in {_QUERY_SECONDS} s") from None
     if done.returncode:
         raise KunturError(f"with -classad, it {ending(done.returncode)}")
-    texts: dict[str, str] = {}
-    for line in done.stdout.decode(errors="replace").splitlines():
-        with suppress(ClassAdException):  # As in HTCondor, a stray line does no harm.
-            for _, ad in read_ads(line):
-                texts |= ad.texts()
+    answer, texts = done.stdout.decode(errors="replace"), {}
+    # As in HTCondor, a stray line does no harm.
+    for part in (*answer.splitlines(), answer):
+        with suppress(ClassAdException):
+            for _, ad in read_ads(part):
+                texts.update(ad.texts())
     return Ad(texts)

@@ -185,7 +185,7 @@ class UrlTransfers:
     async def _answering_for(self, move: Move) -> AsyncIterator[None]:
         seconds = self._settings.max_file_transfer_plugin_lifetime
         try:
-            async with asyncio.timeout(seconds):
+            async with asyncio.timeout(seconds or None):
                 yield
         except TimeoutError:
             cause = f"it took over {seconds:g} s (MAX_FILE_TRANSFER_PLUGIN_LIFETIME)"

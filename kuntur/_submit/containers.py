@@ -16,6 +16,10 @@ _WANTS = {
     Kind.SIF: "WantSIF",
     Kind.FOLDER: "WantSandboxImage",
 }
+_LACKING = {
+    "container_target_dir": ("the sandbox keeps its own path", "use $_CONDOR_SCRATCH_DIR"),
+    "container_service_names": ("no port is opened", "write docker_network_type = host"),
+}
 
 
 def image(job: Job) -> Image | None:
@@ -48,6 +52,9 @@ def attributes(job: Job) -> Attributes:
             if job.text(key):
                 job.warn(key, "the job has no image, so this has no effect", "remove the line")
         return {}
+    for key, (cause, remedy) in _LACKING.items():
+        if job.text(key):
+            raise job.refusal(key, f"it is not supported, as {cause}", remedy)
     if found.kind is Kind.DOCKER_ONLY:
         named = {"WantDocker": "true", "DockerImage": literal(found.reference)}
     else:

@@ -20,8 +20,8 @@ def custom_keys(job: Job) -> dict[str, str]:
         if name.lower() in ("clusterid", "procid"):
             raise job.refusal(key, "the schedd numbers the jobs", "choose another name")
         if name.lower() in sweeps.RESERVED:
-            raise job.refusal(key, "it is kept for the rows of a sweep", "choose another name")
-    return found
+            job.warn(key, "it is kept for the rows of a sweep, so it is ignored", "rename it")
+    return {key: name for key, name in found.items() if name.lower() not in sweeps.RESERVED}
 
 
 def custom_attribute(job: Job, key: str) -> str:

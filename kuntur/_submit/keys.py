@@ -112,12 +112,6 @@ UNSUPPORTED = (
         "write container_image = IMAGE",
     ),
     Unsupported(
-        _REFUSED,
-        "container_target_dir container_service_names",
-        "a container has its sandbox at the machine's own path, and no port is opened to it",
-        "remove the line, and use $_CONDOR_SCRATCH_DIR or docker_network_type = host",
-    ),
-    Unsupported(
         _IGNORED,
         "docker_pull_policy docker_send_credentials",
         "an image is pulled only if Docker lacks it, with the machine's credentials",

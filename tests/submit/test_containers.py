@@ -70,6 +70,7 @@ def test_an_image_file_is_one_more_input(folder, lines, inputs):
         ("docker_image = a\nshould_transfer_files = NO", "sees only the files"),
         ("docker_image = a\ndocker_network_type = container:other", "is not a choice"),
         ("container_image = /cvmfs/a.sif\ndocker_network_type = none", "Docker cannot run"),
+        ("docker_image = a\ncontainer_target_dir = /srv", "keeps its own path"),
         ('+SingularityImage = "a.sif"', "write container_image"),
     ],
 )
@@ -84,6 +85,11 @@ def test_a_job_that_runs_the_images_own_command_is_listed_by_its_image(folder):
     assert command_line(job) == "tool:1.2 -v"
     clause = stored_expression("TARGET.HasDocker")
     assert str(Sources(job).of_clause(clause)) == "job.sub:1 (docker_image)"
+
+
+def test_a_containers_keys_do_not_stop_a_job_that_has_no_image(folder):
+    assert image_of(folder.ad("container_target_dir = /srv")) is None
+    assert "it is ignored" in folder.warnings[0]
 
 
 def test_a_name_that_is_put_in_the_ad_by_hand_is_checked_too():

@@ -85,7 +85,8 @@ def test_a_plain_queue_adds_nothing_to_each_job(bench):
 
 @pytest.mark.parametrize("name", ["QueueVars", "submitrecipe", "RerunOf", "RerunProcs"])
 def test_our_attributes_cannot_be_set(bench, name):
-    assert "kept for the rows" in bench.refusal(f"{ECHO}+{name} = 1\nqueue")
+    assert name not in bench.ad(f"+{name} = 1")
+    assert "kept for the rows" in bench.warnings[0]
 
 
 @pytest.mark.parametrize(

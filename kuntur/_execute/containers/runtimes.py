@@ -22,7 +22,7 @@ from kuntur._execute.containers.trial import FOLDERS, try_out
 from kuntur._execute.enclosure import Enclosure
 from kuntur._execute.site import Site
 from kuntur._job.containers import APPTAINER, DOCKER, UNTRIED, Image, Kind, Runtime
-from kuntur._text import printable
+from kuntur._text import excerpt, printable
 
 log = structlog.get_logger()
 
@@ -42,9 +42,9 @@ class _Runtime(ABC):
         self._daemon = daemon
         self._trying = asyncio.Lock()
         self._trials = 0
-        self.program = self._find()
+        self.program, fault = self._find()
         # Unless it is absent, one of these is set.
-        self.version, self.fault = "", UNTRIED if self.program else ""
+        self.version, self.fault = "", UNTRIED if self.program else fault
 
     async def check(self, mounts: list[Mount]) -> None:
         """Those who ask while a trial is under way share the next one."""
@@ -54,17 +54,22 @@ class _Runtime(ABC):
                 return
             self._trials += 1
             before = self.version, self.fault
-            self.program = self._find()
-            self.version, self.fault = await self._verdict(mounts) if self.program else ("", "")
+            self.program, fault = self._find()
+            self.version, self.fault = await self._verdict(mounts) if self.program else ("", fault)
         if (self.version, self.fault) != before:
             tell = log.warning if self.fault else log.info
             name = self.known_as.name
             tell("tried containers", runtime=name, version=self.version, fault=self.fault)
 
-    def _find(self) -> str:
-        knob = self.known_as.prefix.lower()
-        is_wanted = (self._daemon.config.raw(knob) or "").strip()
-        return (is_wanted and shutil.which(getattr(self._daemon.settings, knob))) or ""
+    def _find(self) -> tuple[str, str]:
+        """Its program, or else a fault if the admin named one."""
+        knob = self.known_as.prefix.upper()
+        if not (self._daemon.config.raw(knob) or "").strip():
+            return "", ""
+        wanted = getattr(self._daemon.settings, knob.lower())
+        if (program := shutil.which(wanted)) or wanted == self.known_as.name.lower():
+            return program or "", ""
+        return "", f"{knob} is {excerpt(wanted)}, which is not the name or path of a program"
 
     async def _verdict(self, mounts: list[Mount]) -> tuple[str, str]:
         try:
