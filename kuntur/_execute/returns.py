@@ -14,7 +14,6 @@ from kuntur._execute import reasons
 from kuntur._execute.errands import Interrupted
 from kuntur._execute.sandbox import Sandbox
 from kuntur._job.states import HoldCode
-from kuntur._job.urls import without_secrets
 from kuntur._job.words import file_list
 from kuntur._rpc.problems import Unreachable
 from kuntur._rpc.streams import redial_delays
@@ -123,7 +122,6 @@ class Returns:
         if exited and problems:
             first = problems[0]
             complaint = await on_files(sandbox.files, sandbox.last_complaint)
-            complaint = without_secrets(complaint, sandbox.plan.urls)
             reason = reasons.after_crash(ended.exit, complaint, str(first))
             number = first.number if isinstance(first, TransferError) else 0
             ended.hold.CopyFrom(reasons.hold(HoldCode.TRANSFER_OUTPUT_ERROR, number, reason))

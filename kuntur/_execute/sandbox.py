@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from kuntur._errors import TransferError
 from kuntur._execute.environment import JOB_AD, MACHINE_AD
+from kuntur._job.urls import without_secrets
 from kuntur._transfer.files import UserFiles, write_all
 from kuntur._transfer.packing import Packer
 from kuntur._transfer.plan import KEPT, STDERR, STDOUT, Plan
@@ -122,7 +123,7 @@ class Sandbox:
                 os.close(self.files.open(self.stderr, os.O_WRONLY | os.O_TRUNC | os.O_NOFOLLOW))
 
     def last_complaint(self) -> str:
-        """The last line of the job's stderr."""
+        """The last line of the job's stderr, without its secrets."""
         try:
             descriptor = self.files.open(self.stderr, os.O_RDONLY)
             try:
@@ -132,7 +133,11 @@ class Sandbox:
                 os.close(descriptor)
         except (OSError, TransferError):
             return ""
-        return lines[-1].decode(errors="replace").strip()[:300] if lines else ""
+        line = lines[-1].decode(errors="replace").strip() if lines else ""
+        # What is left of a secret after a cut is not recognised.
+        if start and len(lines) == 1 and self.plan.urls:
+            line = line.partition(" ")[2]
+        return without_secrets(line, self.plan.urls)[:300]
 
     def disk_kb(self) -> int:
         total, folders = 0, [self.path]
