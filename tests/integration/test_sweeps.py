@@ -197,8 +197,8 @@ def test_a_schedd_that_would_show_the_rows_to_everyone_is_not_sent_them(user, mo
     cluster = user.submit("shell = true\nqueue key in (hunter2)")
     [job] = user.pool.finished(cluster)
     assert "hunter2" not in repr(job.texts())
-    with pytest.raises(api.HTCondorException, match="knows no URLs"):
-        api.Schedd().submit(api.Submit(shell="true", transfer_input_files="file:///a?hunter2"))
+    refused = user.try_to("submit job.sub transfer_input_files=file:///a?hunter2")
+    assert "knows no URLs" in refused.err
 
 
 @pytest.mark.parametrize(

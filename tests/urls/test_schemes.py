@@ -11,6 +11,7 @@ from tests.integration.pools import write_script
 
 
 def startd_with(**knobs):
+    knobs["LOCAL_DIR"] = "/pool"
     config = read_config(None, {f"_CONDOR_{name}": str(text) for name, text in knobs.items()})
     return SimpleNamespace(config=config, settings=fill(StartdSettings, config), on_reconfig=[])
 
