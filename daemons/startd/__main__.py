@@ -2,6 +2,7 @@ from kuntur._config.knobs import StartdSettings
 from kuntur._daemon.life import FOR_GOOD, Daemon, run_daemon
 from kuntur._daemon.waiting import off_loop
 from kuntur._execute.cache import InputCache
+from kuntur._execute.gpu_load import GpuLoad
 from kuntur._execute.schemes import Schemes
 from kuntur._execute.site import Site
 from kuntur._execute.users import JobUsers, SlotUsers
@@ -21,7 +22,7 @@ async def serve(daemon: Daemon[StartdSettings]) -> None:
     site = await Site.take_over(tag, daemon.settings.execute, _job_users(daemon))
     schemes = await off_loop(Schemes, lambda: daemon.settings)
     cache = InputCache(f"{site.scratch_prefix}cache", lambda: daemon.settings.input_cache_size)
-    site = site._replace(schemes=schemes, cache=cache)
+    site = site._replace(schemes=schemes, cache=cache, gpu_load=GpuLoad())
     inventory = await off_loop(Inventory, daemon.settings, daemon.config)
     inventory.attributes |= schemes.attributes()
     probe = Probe(daemon, inventory, _only_user(daemon))

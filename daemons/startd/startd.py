@@ -100,6 +100,8 @@ class Startd:
                 *chores,
             ):
                 self.spawn(work)
+            if self._site.gpu_load:
+                self.spawn(self._site.gpu_load.run())
             self._claims.redial()
             await self._daemon.open_door()
             await self._finished.wait()

@@ -289,6 +289,8 @@ class Run:
         self._process = process = enclosure.launch(
             start, partial(self._note_start, premises), report
         )
+        if self._site.gpu_load and (gpus := gpus_of(self._slot)):
+            self._site.gpu_load.measure(gpus, usage, until=process.end)
         if self.job.boolean(INTERACTIVE):
             process.end.add_done_callback(asyncio.create_task(self._end_when_deserted()).cancel)
         for tick in count():

@@ -18,6 +18,7 @@ from kuntur._transfer.threads import on_files
 
 if TYPE_CHECKING:
     from kuntur._execute.cache import InputCache
+    from kuntur._execute.gpu_load import GpuLoad
     from kuntur._execute.schemes import Schemes
 
 log = structlog.get_logger()
@@ -29,9 +30,10 @@ class Site(NamedTuple):
     scratch_prefix: str
     # With none, jobs run as the daemon's own user.
     users: JobUsers | None = None
-    # A schedd transfers nothing to its own jobs, and so has neither.
+    # A schedd gives its own jobs no files and no GPUs, and so has none of these.
     schemes: "Schemes | None" = None
     cache: "InputCache | None" = None
+    gpu_load: "GpuLoad | None" = None
 
     @classmethod
     async def take_over(cls, tag: int, execute: Path, users: JobUsers | None = None) -> "Site":

@@ -21,6 +21,8 @@ def note_progress(job: Ad, usage: Usage) -> bool:
         # A run of a few milliseconds is timed too roughly, and would seem to use dozens of cores.
         CpusUsage=round(cpu / max(usage.wall_seconds, 0.1), 3),
     )
+    if usage.HasField("gpu_seconds"):
+        job.set("GPUsAverageUsage", round(usage.gpu_seconds / max(usage.wall_seconds, 1), 3))
     if usage.disk_kb:
         job.set("DiskUsage", max(usage.disk_kb, job.integer("DiskUsage")))
     if usage.peak_swap_kb:

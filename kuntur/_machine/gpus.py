@@ -11,6 +11,7 @@ from typing import NamedTuple
 from kuntur._errors import KunturError
 from kuntur._machine import ROOT
 
+NVML_SCRIPT = (sys.executable, "-P", str(Path(__file__).with_name("nvml.py")))
 _SIGNS_OF_A_DRIVER = ("proc/driver/nvidia", "dev/nvidiactl", "usr/lib/wsl/lib/libnvidia-ml.so.1")
 _SHORT_ID = len("GPU-01234567")
 
@@ -60,7 +61,7 @@ def _ask_driver(timeout: float) -> list[_Card]:
     """In a child, since a call into a broken driver may never return, and NVML is large."""
     try:
         child = subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name("nvml.py")],
+            NVML_SCRIPT,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

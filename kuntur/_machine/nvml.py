@@ -1,28 +1,41 @@
 """A script that prints, as JSON, what NVIDIA's driver says of its GPUs. `gpus.py` runs it.
 
 Each card is listed in NVML's order, with its UUID and the devices that a job can be given: the card
-itself, or its MIG instances.
+itself, or its MIG instances. Given a number of seconds, the script instead goes on printing how
+busy each card is, that often.
 """
 
 import json
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 
 import pynvml  # type: ignore[import-untyped]
 
 
-def _cards() -> list[dict[str, object]]:
+def _cards() -> list[Any]:
     pynvml.nvmlInit()
     handles = (
         _ask(pynvml.nvmlDeviceGetHandleByIndex, index)
         for index in range(pynvml.nvmlDeviceGetCount())
     )
-    return [
-        {"uuid": pynvml.nvmlDeviceGetUUID(card), "devices": _devices(card)}
-        for card in handles
-        if card is not None
-    ]
+    return [card for card in handles if card is not None]
+
+
+def _describe() -> None:
+    cards = [{"uuid": pynvml.nvmlDeviceGetUUID(c), "devices": _devices(c)} for c in _cards()]
+    print(json.dumps(cards))
+
+
+def _sample(seconds: float) -> None:
+    """The share of time in which a kernel ran, by UUID. A card that MIG splits gives none."""
+    cards = {pynvml.nvmlDeviceGetUUID(card): card for card in _cards()}
+    while True:
+        rates = {uuid: _ask(pynvml.nvmlDeviceGetUtilizationRates, c) for uuid, c in cards.items()}
+        loads = {uuid: None if rate is None else rate.gpu / 100 for uuid, rate in rates.items()}
+        print(json.dumps(loads), flush=True)
+        time.sleep(seconds)
 
 
 def _devices(card: Any) -> dict[str, dict[str, object]]:
@@ -79,6 +92,9 @@ def _ask(function: Callable[..., Any], *arguments: object) -> Any:
 
 if __name__ == "__main__":
     try:
-        print(json.dumps(_cards()))
+        if sys.argv[1:]:
+            _sample(float(sys.argv[1]))
+        else:
+            _describe()
     except pynvml.NVMLError as error:
         sys.exit(f'NVML says "{error}"')

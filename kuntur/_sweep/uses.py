@@ -10,6 +10,7 @@ ATTRIBUTES = (
     *("ResidentSetSize", "RequestMemory", "MemoryProvisioned"),
     *("CpusUsage", "RequestCpus", "CpusProvisioned"),
     *("DiskUsage", "RequestDisk", "DiskProvisioned"),
+    *("GPUsAverageUsage", "RequestGPUs", "GPUsProvisioned"),
     *("JobCurrentStartDate", "LastRemoteWallClockTime"),
     *("AllowedExecuteDuration", "AllowedJobDuration"),
 )
@@ -24,12 +25,13 @@ class Use(NamedTuple):
 
 
 class Uses(NamedTuple):
-    """In MB, cores and seconds. The time is that of the job's last run."""
+    """In MB, cores, seconds and GPUs. The time is that of the job's last run."""
 
     memory: Use
     cpus: Use
     seconds: Use
     disk: Use
+    gpus: Use
 
 
 def uses_of(job: Ad, now: float) -> Uses:
@@ -39,9 +41,10 @@ def uses_of(job: Ad, now: float) -> Uses:
     disk = None if seconds is None else _megabytes(job.integer("DiskUsage"))
     return Uses(
         Use(peak_memory(job), _asked(job, "Memory")),
-        Use(job.real("CpusUsage") if "CpusUsage" in job else None, _asked(job, "Cpus")),
+        Use(_average(job, "CpusUsage"), _asked(job, "Cpus")),
         Use(seconds, min(filter(None, limits), default=None)),
         Use(disk, _megabytes(_asked(job, "Disk") or 0)),
+        Use(_average(job, "GPUsAverageUsage"), _asked(job, "GPUs")),
     )
 
 
@@ -54,6 +57,10 @@ def seconds_run(job: Ad, now: float) -> int | None:
         return None
     is_running = job.integer("JobStatus") == JobStatus.RUNNING
     return max(0, int(now) - started) if is_running else job.integer("LastRemoteWallClockTime")
+
+
+def _average(job: Ad, name: str) -> float | None:
+    return job.real(name) if name in job else None
 
 
 def _asked(job: Ad, resource: str) -> int | None:

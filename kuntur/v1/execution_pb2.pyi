@@ -378,6 +378,7 @@ class Usage(_message.Message):
     BYTES_OUT_FIELD_NUMBER: _builtins.int
     PEAK_SWAP_KB_FIELD_NUMBER: _builtins.int
     PEAK_PROCESSES_FIELD_NUMBER: _builtins.int
+    GPU_SECONDS_FIELD_NUMBER: _builtins.int
     wall_seconds: _builtins.float
     user_seconds: _builtins.float
     system_seconds: _builtins.float
@@ -389,6 +390,8 @@ class Usage(_message.Message):
     peak_swap_kb: _builtins.int
     peak_processes: _builtins.int
     """With a pids cgroup, threads count too."""
+    gpu_seconds: _builtins.float
+    """How long its GPUs were busy, added over them. It is absent if they were never measured."""
     def __init__(
         self,
         *,
@@ -401,12 +404,15 @@ class Usage(_message.Message):
         bytes_out: _builtins.int = ...,
         peak_swap_kb: _builtins.int = ...,
         peak_processes: _builtins.int = ...,
+        gpu_seconds: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_gpu_seconds", b"_gpu_seconds", "gpu_seconds", b"gpu_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes_in", b"bytes_in", "bytes_out", b"bytes_out", "disk_kb", b"disk_kb", "peak_memory_kb", b"peak_memory_kb", "peak_processes", b"peak_processes", "peak_swap_kb", b"peak_swap_kb", "system_seconds", b"system_seconds", "user_seconds", b"user_seconds", "wall_seconds", b"wall_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_gpu_seconds", b"_gpu_seconds", "bytes_in", b"bytes_in", "bytes_out", b"bytes_out", "disk_kb", b"disk_kb", "gpu_seconds", b"gpu_seconds", "peak_memory_kb", b"peak_memory_kb", "peak_processes", b"peak_processes", "peak_swap_kb", b"peak_swap_kb", "system_seconds", b"system_seconds", "user_seconds", b"user_seconds", "wall_seconds", b"wall_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__gpu_seconds: _TypeAlias = _typing.Literal["gpu_seconds"]  # noqa: Y015
+    _WhichOneofArgType__gpu_seconds: _TypeAlias = _typing.Literal["_gpu_seconds", b"_gpu_seconds"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gpu_seconds) -> _WhichOneofReturnType__gpu_seconds | None: ...
 
 Global___Usage: _TypeAlias = Usage  # noqa: Y015
 

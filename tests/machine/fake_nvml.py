@@ -81,5 +81,9 @@ def nvmlDeviceGetMemoryInfo(device, version=None):
     return Record(total=device.mb << 20)
 
 
+def nvmlDeviceGetUtilizationRates(card):
+    return Record(gpu=_get({0: 75, 2: 0}, CARDS.index(card)))
+
+
 def nvmlDeviceGetEccMode(card):
     return [_get(vars(card), "ecc"), 0]

@@ -28,6 +28,7 @@ ATTRIBUTES = (
 _CSV_HEADINGS = (
     *("outcome", "exit_code", "signal", "reason", "job", "memory_mb", "request_memory_mb"),
     *("cpus", "request_cpus", "seconds", "allowed_seconds", "disk_mb", "request_disk_mb"),
+    *("gpus", "request_gpus"),
 )
 _CRASHES = (Outcome.EXITED, Outcome.KILLED)
 _WIDEST_VALUE = 40
@@ -98,6 +99,8 @@ def as_table(lines: Sequence[Line], screen: int | None) -> Iterator[str]:
         Column("SECONDS", lambda line: _pair(line.uses.seconds), right=True),
         Column("DISK_MB", lambda line: _pair(line.uses.disk), right=True),
     ]
+    if any(line.uses.gpus.asked for line in lines):
+        columns.append(Column("GPUS", lambda line: _pair(line.uses.gpus, 1), right=True))
     if any(line.reason for line in lines):
         columns.append(Column("REASON", lambda line: line.reason, elastic=True))
     return table(columns, lines, screen, gap="  ")
