@@ -4,6 +4,7 @@ import json
 import time
 from typing import NamedTuple
 
+from kuntur._job.usage import FIGURES
 from kuntur._text import printable
 from kuntur.classad._ad import Ad
 from kuntur.v1.execution_pb2 import Usage
@@ -12,6 +13,7 @@ HOUR = 3600
 _RESOURCES = [(name, f"Request{name}") for name in ("Cpus", "GPUs", "Memory")]
 # Hours begin when this host's do, so that its midnight is the edge of one in any time zone.
 _HOURS_BEGIN = time.timezone % HOUR
+_GPUS_HELD = FIGURES.index("gpus_held")
 # No true report comes near this.
 _ABSURD = 1e15
 # A run that seems this much longer than its machine says has met a change of our clock.
@@ -31,6 +33,7 @@ class Reading(NamedTuple):
     time: float
     cpu_seconds: float = 0.0
     peak_mb: float = 0.0
+    gpu_seconds: float | None = None
 
 
 class Run(NamedTuple):
@@ -66,21 +69,27 @@ class Run(NamedTuple):
 
     def seen(self, now: float, usage: Usage) -> "Run":
         """No figure ever falls, so a report that has none takes nothing back."""
-        payer, size, booked, (last_seen, cpu, peak) = self
+        payer, size, booked, (last_seen, cpu, peak, gpu) = self
         cpu = max(cpu, _sane(usage.user_seconds + usage.system_seconds))
         peak = max(peak, _sane(usage.peak_memory_kb / 1024))
+        if usage.HasField("gpu_seconds"):
+            gpu = max(gpu or 0.0, _sane(usage.gpu_seconds))
         if booked.time < (earliest := now - _sane(usage.wall_seconds) - _LONGEST_TRANSFERS):
             booked = booked._replace(time=earliest)
-        return Run(payer, size, booked, Reading(max(now, last_seen), cpu, peak))
+        return Run(payer, size, booked, Reading(max(now, last_seen), cpu, peak, gpu))
 
     def unbooked(self, since: float, until: float) -> list[float]:
-        """The part that falls between those times. CPU time is spread evenly between readings."""
+        """The part that falls between those times. Use is spread evenly between readings."""
         booked, latest = self.booked, self.latest
         seconds = max(0.0, min(until, latest.time) - max(since, booked.time))
         whole = latest.time - booked.time
         share = seconds / whole if whole > 0 else float(since <= booked.time < until)
         cpu = max(0.0, latest.cpu_seconds - booked.cpu_seconds) * share
-        return [*[amount * seconds for amount in self.size], cpu, latest.peak_mb * seconds]
+        figures = [*[amount * seconds for amount in self.size], cpu, latest.peak_mb * seconds]
+        if latest.gpu_seconds is None:
+            return [*figures, 0.0, 0.0]
+        gpu = max(0.0, latest.gpu_seconds - (booked.gpu_seconds or 0.0)) * share
+        return [*figures, gpu, figures[_GPUS_HELD]]
 
 
 class Sums(dict[tuple[int, Payer], list[float]]):

@@ -1,6 +1,6 @@
 """The tables of queue.sqlite, and how each earlier format becomes the next."""
 
-FORMAT = 4
+FORMAT = 5
 
 # What runs have requested, held and used in each hour. It is never trimmed.
 _USAGE = """
@@ -11,6 +11,10 @@ CREATE TABLE usage (
     cpus_used REAL NOT NULL, memory_peak REAL NOT NULL, PRIMARY KEY (hour, user, "group", machine)
 ) WITHOUT ROWID;
 CREATE TABLE unmetered (id INTEGER PRIMARY KEY, cluster INTEGER NOT NULL, ad TEXT NOT NULL);
+"""
+_GPU_USE = """
+ALTER TABLE usage ADD COLUMN gpus_used REAL NOT NULL DEFAULT 0;
+ALTER TABLE usage ADD COLUMN gpus_measured REAL NOT NULL DEFAULT 0;
 """
 # Each `ad` is a JSON object of attribute names and expression texts. A job's has only its own.
 # The jobs of a cluster that is still reserved are staged: they are no part of the queue.
@@ -43,7 +47,7 @@ CREATE TABLE outbox (
     id INTEGER PRIMARY KEY, log BLOB NOT NULL, log_size INTEGER NOT NULL, events BLOB NOT NULL,
     owner TEXT NOT NULL DEFAULT ''
 );
-{_USAGE}
+{_USAGE}{_GPU_USE}
 INSERT INTO queue (id, next_cluster) VALUES (lower(hex(randomblob(8))), 1);
 """
 MIGRATIONS = {
@@ -64,4 +68,6 @@ MIGRATIONS = {
         ALTER TABLE jobs ADD COLUMN story TEXT NOT NULL DEFAULT '';
         ALTER TABLE history ADD COLUMN story TEXT NOT NULL DEFAULT '';
     """,
+    # Format 4 did not know how busy GPUs were. Its meters lack that figure, which is their last.
+    5: _GPU_USE,
 }

@@ -7,7 +7,9 @@ from kuntur.v1.execution_pb2 import Usage
 FIGURES = (
     *("cpus_requested", "gpus_requested", "memory_requested"),
     *("cpus_held", "gpus_held", "memory_held"),
-    *("cpus_used", "memory_peak"),
+    *("cpus_used", "memory_peak", "gpus_used"),
+    # Of what was held, the part whose use is known.
+    "gpus_measured",
 )
 _GROWTH_WORTH_AN_EVENT = 1.1
 

@@ -76,7 +76,7 @@ def schedds(monkeypatch):
             raise KunturError("it does not answer")
         rows = [
             UsageRow(names=["=cmd()"], figures={"cpus_held": 3600, "memory_held": 1024 * 900}),
-            UsageRow(names=[""], figures={"cpus_held": 1800, "cpus_used": 900}),
+            UsageRow(names=[""], figures={"cpus_held": 1800, "cpus_used": 900, "gpus_held": 900}),
         ]
         return name.lower(), [UsagePage(metered_since=MARCH), UsagePage(rows=rows)]
 
@@ -88,9 +88,10 @@ def test_each_schedd_counts_once_and_what_was_not_measured_is_left_blank(schedds
     assert kuntur("usage --since 2026-03 --by GROUP --csv --name a --name A --name b") == (
         0,
         "group,cpu_hours_requested,cpu_hours_held,cpu_hours_used,gpu_hours_requested,"
-        "gpu_hours_held,memory_gb_hours_requested,memory_gb_hours_held,memory_gb_hours_peak\n"
-        "<none>,0.000000,1.000000,0.500000,0.000000,0.000000,0.000000,0.000000,\n"
-        "'=cmd(),0.000000,2.000000,,0.000000,0.000000,0.000000,0.500000,\n",
+        "gpu_hours_held,gpu_hours_used,memory_gb_hours_requested,"
+        "memory_gb_hours_held,memory_gb_hours_peak\n"
+        "<none>,0.000000,1.000000,0.500000,0.000000,0.500000,,0.000000,0.000000,\n"
+        "'=cmd(),0.000000,2.000000,,0.000000,0.000000,0.000000,0.000000,0.500000,\n",
         "",
     )
 
@@ -101,11 +102,11 @@ def test_a_schedd_that_is_not_counted_is_named_and_so_is_an_estimate(schedds):
     assert [" ".join(line.split()) for line in out.splitlines()[:7]] == [
         "From 2026-02-01 00:00 IST to now",
         "",
-        "MACHINE CPU_REQ CPU_HELD CPU_USED GPU_REQ GPU_HELD MEM_REQ MEM_HELD MEM_PEAK",
-        "<unknown> 0.00 0.50 0.25 0.00 0.00 0.00 0.00 -",
-        "=cmd() 0.00 1.00 - 0.00 0.00 0.00 0.25 -",
+        "MACHINE CPU_REQ CPU_HELD CPU_USED GPU_REQ GPU_HELD GPU_USED MEM_REQ MEM_HELD MEM_PEAK",
+        "<unknown> 0.00 0.50 0.25 0.00 0.25 - 0.00 0.00 -",
+        "=cmd() 0.00 1.00 - 0.00 0.00 0.00 0.00 0.25 -",
         "",
-        "Total 0.00 1.50 0.25 0.00 0.00 0.00 0.25 -",
+        "Total 0.00 1.50 0.25 0.00 0.25 - 0.00 0.25 -",
     ]
     assert "ended before 2026-03-01 00:00 IST are estimated" in err
     assert "the schedd down is not counted: it does not answer" in err

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import shutil
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from tests.cli.running import kuntur
 from tests.integration.pools import wait_for
 from tests.integration.shared import NO_JOBS, shared_pool
 from tests.integration.two_users import open_folder, unix_user
+from tests.machine import fake_nvml
 
 
 def usage(host, by, status=0):
@@ -67,6 +69,18 @@ def test_an_evicted_job_is_counted_and_told_of_after_a_crash(new_pool, tmp_path)
         "schedd run 2 ended early",
     )
     assert "neither the queue nor the history" in kuntur(f"logs 1.1 --dir {pool.path}").err
+
+
+@pytest.mark.real
+def test_a_busy_gpu_shows_in_the_report_and_the_usage(new_pool, tmp_path, monkeypatch):
+    shutil.copy(fake_nvml.__file__, tmp_path / "pynvml.py")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    pool = new_pool("MACHINE_RESOURCE_GPUs = 0,")
+    pool.submit(tmp_path, "executable = /bin/sleep\narguments = 600\nrequest_gpus = 1\nqueue")
+    pool.job_when(1, "GPUsAverageUsage > 0.3 && GPUsAverageUsage <= 0.75")
+    assert "GPUS" in pool.run("report", 1).stdout
+    [row] = usage(pool, "user")[0].values()
+    assert 0 < float(row["gpu_hours_used"]) < float(row["gpu_hours_held"])
 
 
 @pytest.mark.real

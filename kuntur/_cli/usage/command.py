@@ -20,8 +20,8 @@ SYNTAX = Syntax(
     "Add up the hours of CPUs, GPUs and memory that jobs have requested, held and used, over all "
     "of the pool's schedds. Every run counts, on the machine where it ran, for the part of it that "
     "falls in the period. So do those that are still going.\n\n"
-    "Held is what their slots had. Used is CPU time, and for memory it is each run's peak so far. "
-    "How busy a GPU was is not measured.\n\n"
+    "Held is what their slots had. Used is the time for which CPUs and GPUs were busy, and for "
+    "memory it is each run's peak so far.\n\n"
     "If a schedd is not counted, a warning names it and the exit status is 1.",
     [
         Option("since", "the start: 2026-03-01, '2026-03-01 14:00', 2026-03, today or 7d", "DATE"),
@@ -37,9 +37,7 @@ SYNTAX = Syntax(
 
 # What stands for an empty name.
 _NAMELESS = {"user": "<unknown>", "group": NO_GROUP, "machine": "<unknown>"}
-_LEGEND = (
-    "In hours of a core, a GPU or a GB. MEM_PEAK is of each run's peak; GPU load is not measured."
-)
+_LEGEND = "In hours of a core, a GPU or a GB. MEM_PEAK is of each run's peak."
 
 Row = tuple[Sequence[str], dict[str, float]]
 
@@ -53,6 +51,8 @@ class _Figure(NamedTuple):
         """None if it was never measured, as of runs that have only just begun."""
         amount = figures[self.name]
         if self.name in ("cpus_used", "memory_peak") and not (amount or figures["memory_peak"]):
+            return None
+        if self.name == "gpus_used" and figures["gpus_held"] and not figures["gpus_measured"]:
             return None
         return amount / 3600 / (1024 if self.name.startswith("memory") else 1)
 
@@ -69,6 +69,7 @@ _FIGURES = (
     _Figure("cpus_used", "CPU_USED", "cpu_hours_used"),
     _Figure("gpus_requested", "GPU_REQ", "gpu_hours_requested"),
     _Figure("gpus_held", "GPU_HELD", "gpu_hours_held"),
+    _Figure("gpus_used", "GPU_USED", "gpu_hours_used"),
     _Figure("memory_requested", "MEM_REQ", "memory_gb_hours_requested"),
     _Figure("memory_held", "MEM_HELD", "memory_gb_hours_held"),
     _Figure("memory_peak", "MEM_PEAK", "memory_gb_hours_peak"),
@@ -122,7 +123,7 @@ def _listing(period: Period, by: list[str], rows: list[Row]) -> Iterator[str]:
     if not rows:
         yield f"No run is counted from {span}.\n"
         return
-    total = {each.name: sum(figures[each.name] for _, figures in rows) for each in _FIGURES}
+    total = {name: sum(figures[name] for _, figures in rows) for name in rows[0][1]}
     decimals = 2 if total["cpus_held"] >= 3600 else 4
     columns = [*map(names, range(len(by))), *(each.column(decimals) for each in _FIGURES)]
     *lines, last = table(columns, [*rows, (["Total", "", ""], total)], gap="  ")

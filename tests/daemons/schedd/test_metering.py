@@ -61,16 +61,14 @@ def test_a_run_counts_what_it_requested_held_and_used(bench):
     bench.edit(job, RequestGPUs="9", CpusProvisioned="0", MemoryProvisioned="0")
     bench.time = 10
     end(startd, attempt, 9, 15, 40)
-    assert [bench.sums(name, "user")["ada"] for name in FIGURES] == [
-        20,
-        0,
-        1000,
-        20,
-        0,
-        1280,
-        15,
-        400,
-    ]
+    figures = [bench.sums(name, "user")["ada"] for name in FIGURES]
+    assert figures == [20, 0, 1000, 20, 0, 1280, 15, 400, 0, 0]
+
+
+@pytest.mark.parametrize(("busy", "figures"), [(None, [0, 0]), (0, [0, 20]), (8, [4, 20])])
+def test_an_idle_gpu_is_told_from_one_that_was_not_measured(busy, figures):
+    run = Run.begin(Ad(), slot_ad(Gpus=2), "", 0).seen(20, Usage(gpu_seconds=busy))
+    assert run.unbooked(0, 10)[-2:] == figures
 
 
 def test_a_request_is_read_beside_its_slot_and_is_never_more_than_that_has():
@@ -204,7 +202,7 @@ def test_a_senseless_report_spoils_no_sum(bench, figure):
     attempt = (startd := Startd(bench)).run(*bench.submit())
     bench.time = 10
     end(startd, attempt, figure, figure, -1)
-    assert [bench.sums(name)["node"] for name in FIGURES[3:]] == [10, 0, 1280, 0, 0]
+    assert [bench.sums(name)["node"] for name in FIGURES[3:]] == [10, 0, 1280, 0, 0, 0, 0]
 
 
 def test_a_leap_of_the_clock_is_not_charged_in_full(bench):
@@ -220,12 +218,14 @@ def stored(tmp_path, version):
     return closing(db)
 
 
-def test_stored_sums_meters_and_stories_open_whole(tmp_path):
-    with stored(tmp_path, 4):
+@pytest.mark.parametrize(("version", "gpu"), [(4, None), (5, 2.5)])
+def test_stored_sums_meters_and_stories_open_whole(tmp_path, version, gpu):
+    with stored(tmp_path, version):
         bench = Metered(tmp_path, 100)
     assert (bench.store.metered_since, bench.sums()) == (0, {"node": 10})
     [(job, run)] = bench.dispatcher.runs(bench.now)
-    assert run == (("ada", "", "node"), (1, 0, 100, 1, 0, 128), (10, 0, 0), (10, 0, 0))
+    assert run == (("ada", "", "node"), (1, 0, 100, 1, 0, 128), *[(10, 0, 0, gpu)] * 2)
+    assert bench.sums("gpus_used") == {"node": gpu or 0}
     assert "run 1 sent to" in job.story
 
 
