@@ -51,6 +51,9 @@ class Errands:
         for process in self._running:
             process.signal(signal.SIGKILL)
 
+    def go_on(self) -> None:
+        self._stopped_for = ""
+
     @asynccontextmanager
     async def run(
         self,

@@ -95,7 +95,9 @@ class Returns:
         self._usage.bytes_out += packer.bytes
         return None
 
-    async def finish(self, ended: Ended, on_delay: Callable[[], None], *, vacated: bool) -> None:
+    async def finish(
+        self, ended: Ended, on_delay: Callable[[], None], *, vacated: bool, held: bool
+    ) -> None:
         """Return what the run has earned, and turn any trouble with that into a hold."""
         if self._streaming:
             await self._streaming
@@ -107,6 +109,9 @@ class Returns:
                 if self._urls and exited:
                     # First, while the job has its slot: a wait for the schedd gives that up.
                     exited = await self._upload(self._urls, sources, ended, problems)
+                elif self._urls and (vacated or held):
+                    # Any other run may have a successor already, whose streams it would replace.
+                    await self._urls.store_last_words(sources)
                 if self._urls and not exited:
                     sources = await on_files(sandbox.files, self._gather, exited, problems)
                 problems += await self._send(sources, on_delay)

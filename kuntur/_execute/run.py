@@ -139,7 +139,8 @@ class Run:
             await self._attempt()
             if self._began and self._returns:
                 vacated = bool(self._stopped_for) and not self._was_killed
-                await self._returns.finish(ended, on_delay, vacated=vacated)
+                held = bool(self._hold) or ended.HasField("hold")
+                await self._returns.finish(ended, on_delay, vacated=vacated, held=held)
         except Exception as error:
             # Whatever one job's ad or files provoke, the daemon and its other jobs must go on.
             log.exception("a job could not be handled", job=self.job.string("GlobalJobId"))

@@ -14,7 +14,7 @@ from kuntur._config.allowance import Allowance
 from kuntur._errors import TransferError
 from kuntur._execute.cache import Key, Target
 from kuntur._execute.environment import account_of, environment_for
-from kuntur._execute.errands import Errands, Terms
+from kuntur._execute.errands import Errands, Interrupted, Terms
 from kuntur._execute.mover import Mover, mover_for
 from kuntur._execute.plugins import MoveFailed, PluginCall
 from kuntur._execute.sandbox import Sandbox
@@ -34,6 +34,8 @@ log = structlog.get_logger()
 _NETWORK_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR")
 # Stands for the mover among the plugins.
 _OURS = ""
+# A job that is being stopped must not wait long for a server.
+_LAST_WORDS_SECONDS = 20
 
 
 def network_variables(environment: Mapping[str, str]) -> dict[str, str]:
@@ -91,6 +93,19 @@ class UrlTransfers:
     async def store(self, sources: list[Source]) -> list[TransferError]:
         """Upload those files that go to URLs. One's failure does not keep back another server's."""
         return await self._move(await on_files(self._sandbox.files, self._uploads, sources))
+
+    async def store_last_words(self, streams: list[Source]) -> None:
+        """Of a job that did not exit by itself. Only a further `stop` prevents this."""
+        self._errands.go_on()
+        try:
+            async with asyncio.timeout(_LAST_WORDS_SECONDS):
+                problems = list(map(str, await self.store(streams)))
+        except TimeoutError:
+            problems = [f"it took over {_LAST_WORDS_SECONDS} s"]
+        except Interrupted as error:
+            problems = [str(error)]
+        if problems:
+            log.warning("a stopped job's stream was lost", job=self._job, reason=problems[0])
 
     def _uploads(self, sources: list[Source]) -> list[Move]:
         """What cannot be listed is reported by the packer for the schedd, which meets it too."""

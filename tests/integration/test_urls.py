@@ -203,6 +203,20 @@ def test_removing_a_job_ends_its_transfer(pool, server, tmp_path, key):
     wait_for(lambda: not movers(pool) and not pool.queued(cluster), seconds=30)
 
 
+@pytest.mark.parametrize("action", ["hold", "rm"])
+def test_a_stopped_job_uploads_its_streams_and_nothing_else(pool, server, tmp_path, action):
+    description = f"""
+        shell = touch made; echo so far; touch {tmp_path}/begun; exec sleep 600
+        output = {server.url}/out
+        output_destination = {server.url}/results
+        queue
+    """
+    cluster = pool.submit(tmp_path, description)
+    wait_for((tmp_path / "begun").exists)
+    pool.run(action, cluster)
+    wait_for(lambda: server.files == {"/out": b"so far\n"})
+
+
 @pytest.mark.real
 def test_an_admin_can_bound_transfers_or_turn_urls_off(pool, server, tmp_path):
     server.faults["/slow"].append("stall")
