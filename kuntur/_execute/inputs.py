@@ -12,7 +12,7 @@ from kuntur._transfer.threads import close_files
 from kuntur.v1.execution_pb2 import Ended, FileHeader, FileVersion
 
 # A smaller file is not worth a call of its own.
-LARGE_BYTES = 4 << 20
+LARGE_BYTES = 1 << 20
 
 
 async def fetch_inputs(
